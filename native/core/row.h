@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/layout.h"
+
+namespace gpu_native {
+
+// One reading of one reader. A slot that the reader does not set is unknown.
+class Row {
+ public:
+  using OnDeclare = std::function<void(const LayoutPtr&)>;
+
+  Row(std::string reader, MetricFilter filter, OnDeclare onDeclare = nullptr);
+
+  // For readers.
+
+  // Replaces the reader's layout, unless it is equal, and empties the row. The layout counts at
+  // once, so it stands for the reader if a later call of the same read never returns.
+  void declare(Layout layout);
+  bool declared() const { return layout_ != nullptr; }
+  bool wants(Slot slot) const { return slot < wanted_.size() && wanted_[slot]; }
+  // The wanted slots, in order.
+  const std::vector<Slot>& slots() const { return slots_; }
+  // True for a full read, false for a watch: the time for work that no single series needs.
+  bool wantsAll() const { return filter_.takesAll(); }
+  void set(Slot slot, double value) {
+    if (wants(slot)) values_[slot] = value;
+  }
+  // Sets the slots from 0 on.
+  void setAll(std::initializer_list<double> values) {
+    Slot slot = 0;
+    for (const double value : values) set(slot++, value);
+  }
+  // Empties the row.
+  void withdraw();
+  // Marks the reader's feature as degraded until a later reading has no problem.
+  void reportProblem(std::string_view problem) { problem_ = problem; }
+  Nanos startedAt() const { return startedAt_; }
+
+  // For the engine.
+
+  void begin(const LayoutPtr& layout, Nanos now);
+  void fillAsStuck();
+  const LayoutPtr& layout() const { return layout_; }
+  double value(Slot slot) const { return values_[slot]; }
+  const std::string& description() const { return description_; }
+  const std::string& problem() const { return problem_; }
+
+ private:
+  void adopt(LayoutPtr layout);
+
+  std::string reader_;
+  MetricFilter filter_;
+  OnDeclare onDeclare_;
+  LayoutPtr layout_;
+  std::vector<Slot> slots_;
+  std::vector<char> wanted_;
+  std::vector<double> values_;
+  std::string description_;
+  std::string problem_;
+  Nanos startedAt_ = 0;
+};
+
+}  // namespace gpu_native

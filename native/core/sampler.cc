@@ -1,0 +1,42 @@
+#include "core/sampler.h"
+
+namespace gpu_native {
+
+Sampler::Sampler(Roster& roster, UnitPtr unit, const MetricFilter& filter, Nanos slack,
+                 Callback callback)
+    : Job(unit->strand, slack),
+      roster_(roster),
+      scheduler_(roster.scheduler()),
+      unit_(std::move(unit)),
+      row_(unit_->name, filter, [this](const LayoutPtr& layout) { declared(layout); }),
+      stuckRow_(unit_->name, filter),
+      callback_(std::move(callback)) {}
+
+const Row& Sampler::stuckRow() {
+  stuckRow_.begin(unit_->layout, 0);
+  stuckRow_.fillAsStuck();
+  return stuckRow_;
+}
+
+void Sampler::declared(const LayoutPtr& layout) {
+  const Lock lock = scheduler_.lock();
+  unit_->layout = layout;
+  if (unit_->feature) roster_.noteLayout(unit_);
+}
+
+void Sampler::run(Nanos startedAt) noexcept {
+  try {
+    row_.begin(unit_->layout, startedAt);
+    unit_->reader->read(row_);
+  } catch (const std::exception& error) {
+    row_.withdraw();
+    row_.reportProblem(error.what());
+  }
+}
+
+Nanos Sampler::finish(Nanos startedAt, Nanos now) {
+  roster_.noteReturn(*unit_, row_.problem());
+  return callback_(startedAt, now);
+}
+
+}  // namespace gpu_native

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "replay/control.h"
+#include "replay/machine.h"
+
+namespace gpu_native::replay {
+
+using namespace nvml;
+
+// Declared from the binding's own list, so that a definition with other parameters does not
+// compile.
+#define GPU_NATIVE_DECLARE(name, parameters) GPU_NATIVE_EXPORT Return name parameters;
+GPU_NATIVE_NVML_FUNCTIONS(GPU_NATIVE_DECLARE)
+#undef GPU_NATIVE_DECLARE
+
+// Too large a value becomes all ones, which is how a scenario gives NVML's "not available".
+template <typename Raw>
+Raw saturate(double value) {
+  constexpr Raw kMost = std::numeric_limits<Raw>::max();
+  if (value >= static_cast<double>(kMost)) return kMost;
+  return static_cast<Raw>(std::fmax(value, std::numeric_limits<Raw>::min()));
+}
+
+inline Return copyText(const std::string& text, char* out, unsigned size) {
+  if (!out) return kInvalidArgument;
+  if (text.size() >= size) return kInsufficientSize;
+  std::memcpy(out, text.c_str(), text.size() + 1);
+  return kSuccess;
+}
+
+// One call on one GPU. The first step that fails decides its result, and later steps do nothing.
+class Call {
+ public:
+  Call(Device device, const char* function) {
+    const auto* handle = reinterpret_cast<const Handle*>(device);
+    if (!require(handle != nullptr)) return;
+    Machine& machine = *handle->machine;
+    code_ = machine.enter(function, static_cast<int>(handle->index));
+    scenario_ = machine.scenario();
+    require(machine.initializations > 0, kUninitialized);
+    if (!require(handle->index < scenario_->gpus.size(), kGpuIsLost)) return;
+    gpu_ = &scenario_->gpus[handle->index];
+    time_ = machine.elapsed();
+    if (scenario_->refresh > 0) time_ -= time_ % scenario_->refresh;
+  }
+
+  operator Return() const { return code_; }
+  const Scenario& scenario() const { return *scenario_; }
+
+  bool require(bool condition, Return otherwise = kInvalidArgument) {
+    if (code_ == kSuccess && !condition) code_ = otherwise;
+    return code_ == kSuccess;
+  }
+
+  std::optional<double> find(std::string_view key, unsigned index = 0) const {
+    if (code_ != kSuccess) return std::nullopt;
+    const auto signals = gpu_->signals.find(key);
+    if (signals == gpu_->signals.end()) return std::nullopt;
+    const auto signal = signals->second.find(index);
+    if (signal == signals->second.end()) return std::nullopt;
+    return signal->second.at(time_);
+  }
+
+  template <typename Raw>
+  Call& get(std::string_view key, Raw* out, unsigned index = 0) {
+    const auto value = find(key, index);
+    if (require(out != nullptr) && require(value.has_value(), kNotSupported))
+      *out = saturate<Raw>(*value);
+    return *this;
+  }
+
+  Call& text(std::string_view key, char* out, unsigned size) {
+    if (code_ != kSuccess) return *this;
+    const auto found = gpu_->texts.find(key);
+    code_ = found == gpu_->texts.end() ? kNotSupported : copyText(found->second, out, size);
+    return *this;
+  }
+
+ private:
+  Return code_ = kSuccess;
+  std::shared_ptr<const Scenario> scenario_;
+  const GpuScript* gpu_ = nullptr;
+  Nanos time_ = 0;
+};
+
+}  // namespace gpu_native::replay

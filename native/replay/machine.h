@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "replay/scenario.h"
+#include "sources/gpu/nvml/abi.h"
+
+namespace gpu_native::replay {
+
+class Machine;
+
+constexpr unsigned kMostGpus = 64;
+constexpr int kNoGpu = -2;
+
+// What a device handle points to.
+struct Handle {
+  Machine* machine;
+  unsigned index;
+};
+
+// One imitated machine: its scenario, its clock, and NVML's count of initializations.
+class Machine {
+ public:
+  explicit Machine(Scenario scenario);
+  // Follows a scenario file.
+  explicit Machine(std::string path);
+
+  // The one that this thread selected, or else the one of the file beside the library.
+  static Machine& current();
+  static void select(Machine* machine);
+
+  std::shared_ptr<const Scenario> scenario();
+  Nanos elapsed() const { return monotonicNow() - createdAt_; }
+  nvml::Device handle(unsigned index) { return reinterpret_cast<nvml::Device>(&handles_[index]); }
+
+  // Takes as long as the call should, and returns the error that it should fail with, if any.
+  nvml::Return enter(const char* function, int gpu);
+  // The next XID that is due on one of `gpus`, as its GPU and code. Each is given out once.
+  std::optional<std::pair<unsigned, int64_t>> takeXid(const std::set<unsigned>& gpus);
+
+  std::atomic<int> initializations{0};
+
+ private:
+  const Fault* activeFault(const Scenario& scenario, const char* kind, const char* function,
+                           int gpu) const;
+  void followFile();
+
+  const Nanos createdAt_ = monotonicNow();
+  std::array<Handle, kMostGpus> handles_;
+  std::mutex mutex_;
+  std::shared_ptr<const Scenario> scenario_;
+  std::string path_;
+  std::array<int64_t, 3> fileVersion_{};
+  std::set<std::pair<size_t, unsigned>> deliveredXids_;  // By place among the XID faults, and GPU.
+};
+
+void sleepFor(Nanos duration);
+
+}  // namespace gpu_native::replay

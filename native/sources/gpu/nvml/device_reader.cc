@@ -1,0 +1,64 @@
+#include "sources/gpu/nvml/device_reader.h"
+
+#include "sources/gpu/nvml/codes.h"
+
+namespace gpu_native::nvml {
+namespace {
+
+// Support changes with the GPU's mode: MIG, ECC, a link that trains late.
+constexpr int kRetryIntervalsPerSurvey = 10;
+
+}  // namespace
+
+void DeviceReader::read(Row& row) {
+  if (!row.declared()) standFor(row, gpu_->lastIdentity());
+  if (gpu_->suspended(row.startedAt())) return reportSuspended(row);
+
+  const Session::Use use(*gpu_->shared().session, row.startedAt(), gpu_->index());
+  switch (use.verdict()) {
+    case Session::Use::Verdict::kRestarting: return;
+    case Session::Use::Verdict::kNotRunning: return fail(row, "NVML is not running");
+    case Session::Use::Verdict::kCallOnGpuIsStuck: return fail(row, "a call has not returned");
+    case Session::Use::Verdict::kGranted: break;
+  }
+  if (const Return code = readAttached(use, row)) fail(row, describe(code));
+}
+
+Return DeviceReader::readAttached(const Session::Use& use, Row& row) {
+  if (!attachment_ || !attachment_->usable(use)) {
+    attachment_ = gpu_->attach(use);
+    if (const Return problem = attachment_->problem()) return problem;
+    standFor(row, attachment_->identity);
+    surveyDue_ = 0;
+    // Its address may have been unknown until now.
+    if (gpu_->suspended(row.startedAt())) {
+      reportSuspended(row);
+      return kSuccess;
+    }
+  }
+
+  Outcome outcome;
+  if (surveyDue_ == 0 || (row.wantsAll() && row.startedAt() >= surveyDue_)) {
+    outcome = survey(use, *attachment_, row);
+    surveyDue_ = row.startedAt() + kRetryIntervalsPerSurvey * gpu_->shared().retryInterval;
+  }
+  if (!outcome.lost) outcome = measure(use.api(), attachment_->device, row);
+  if (outcome.lost) attachment_->lost = outcome.lost;
+  return outcome.lost;
+}
+
+// A layout is kept through a failure, so that a watch's columns stay and turn to NaN.
+void DeviceReader::standFor(Row& row, const Identity& identity) {
+  if (identity.id == declaredId_) return;
+  declaredId_ = identity.id;
+  surveyDue_ = 0;
+  declareBare(row, identity);
+}
+
+void DeviceReader::fail(Row& row, const std::string& cause) {
+  standFor(row, gpu_->lastIdentity());
+  row.withdraw();
+  reportFailure(row, cause);
+}
+
+}  // namespace gpu_native::nvml

@@ -1,0 +1,129 @@
+#include "sources/gpu/nvml/gpu.h"
+
+#include <cstdio>
+#include <cstring>
+
+#include "sources/gpu/nvml/codes.h"
+
+namespace gpu_native::nvml {
+namespace {
+
+constexpr Nanos kLongestAttachPause = kSecond;
+
+Attributes commonAttributes(const std::string& id, unsigned index) {
+  return {{"hw.id", id},
+          {"hw.type", "gpu"},
+          {"hw.vendor", "nvidia"},
+          {"gpu.index", int64_t{index}},
+          {"gpu.measurement.source", "nvml"}};
+}
+
+void addIfKnown(Attributes& attributes, const char* name, const std::string& value) {
+  if (!value.empty()) attributes.emplace_back(name, value);
+}
+
+// NVML writes 00000000:3B:00.0 where the kernel writes 0000:3b:00.0.
+std::string kernelAddress(const PciInfo& pci) {
+  const std::string_view busId(pci.busId, strnlen(pci.busId, sizeof pci.busId));
+  char address[32];
+  std::snprintf(address, sizeof address, "%04x:%02x:%02x.%c", pci.domain, pci.bus, pci.device,
+                busId.empty() ? '0' : busId.back());
+  return address;
+}
+
+}  // namespace
+
+Gpu::Gpu(Shared shared, unsigned index, std::string likelyAddress)
+    : shared_(std::move(shared)), index_(index), likelyAddress_(std::move(likelyAddress)) {
+  watchPower(likelyAddress_);
+}
+
+std::string Gpu::unitName(const char* part) const { return "gpu" + std::to_string(index_) + part; }
+
+AttachmentPtr Gpu::attach(const Session::Use& use) {
+  const Lock attaching(attaching_);
+  if (attachment_ && attachment_->generation == use.generation()) {
+    const Nanos pause = std::min(shared_.retryInterval, kLongestAttachPause);
+    if (attachment_->usable(use) || use.since() < attachment_->time + pause) return attachment_;
+  }
+  const AttachmentPtr attachment = identify(use);
+  if (attachment->code == kSuccess) shared_.fleet->claim(index_, attachment->identity);
+  const Lock lock(mutex_);
+  if (attachment->code == kSuccess) watchPower(attachment->identity.pciAddress);
+  return attachment_ = attachment;
+}
+
+AttachmentPtr Gpu::identify(const Session::Use& use) const {
+  const Api& api = use.api();
+  auto result = std::make_shared<Attachment>();
+  result->generation = use.generation();
+  result->time = use.since();
+  result->code = api.nvmlDeviceGetHandleByIndex_v2(index_, &result->device);
+
+  // Without a name or serial the GPU is still of use; without what identifies it, it is not.
+  const auto ask = [&](bool identifies, auto call) {
+    if (result->code != kSuccess) return false;
+    const Return code = call();
+    if (meansLost(code) || (identifies && !meansUnsupported(code))) result->code = code;
+    return code == kSuccess;
+  };
+  const auto text = [&](bool identifies, auto function) {
+    char buffer[kTextSize + 1] = {};
+    const bool known = ask(identifies, [&] { return function(result->device, buffer, kTextSize); });
+    return std::string(known ? buffer : "");
+  };
+
+  const std::string uuid = text(true, api.nvmlDeviceGetUUID);
+  PciInfo pci{};
+  const bool onBus =
+      ask(uuid.empty(), [&] { return api.nvmlDeviceGetPciInfo_v3(result->device, &pci); });
+  const std::string name = text(false, api.nvmlDeviceGetName);
+
+  Identity& identity = result->identity;
+  identity.pciAddress = onBus ? kernelAddress(pci) : likelyAddress_;
+  identity.id = uuid.empty() ? identity.pciAddress : uuid;
+  if (identity.id.empty()) identity.id = lastIdentity().id;
+  identity.attributes = commonAttributes(identity.id, index_);
+  addIfKnown(identity.attributes, "gpu.pci_address", identity.pciAddress);
+  addIfKnown(identity.attributes, "hw.name", name);
+  addIfKnown(identity.attributes, "hw.model", name);
+  addIfKnown(identity.attributes, "hw.driver_version", use.driverVersion());
+  addIfKnown(identity.attributes, "hw.serial_number", text(false, api.nvmlDeviceGetSerial));
+  addIfKnown(identity.attributes, "hw.firmware_version",
+             text(false, api.nvmlDeviceGetVbiosVersion));
+
+  unsigned long long types = 0;
+  ask(false, [&] {
+    return result->xidSupport = api.nvmlDeviceGetSupportedEventTypes(result->device, &types);
+  });
+  if (result->xidSupport == kSuccess && (types & kEventXid) == 0)
+    result->xidSupport = kNotSupported;
+  // After a passing error, registering is worth a try.
+  if (!meansUnsupported(result->xidSupport)) result->xidSupport = kSuccess;
+  return result;
+}
+
+Identity Gpu::lastIdentity() const {
+  if (auto known = shared_.fleet->identityAt(index_)) return std::move(*known);
+  const std::string id =
+      likelyAddress_.empty() ? "unidentified-nvidia-" + std::to_string(index_) : likelyAddress_;
+  Attributes attributes = commonAttributes(id, index_);
+  addIfKnown(attributes, "gpu.pci_address", likelyAddress_);
+  return {id, likelyAddress_, std::move(attributes)};
+}
+
+void Gpu::watchPower(const std::string& pciAddress) {
+  if (!shared_.sysRoot.empty() && !pciAddress.empty()) power_.emplace(shared_.sysRoot, pciAddress);
+}
+
+bool Gpu::suspended(Nanos now) {
+  const Lock lock(mutex_);
+  return power_ && power_->suspended(now);
+}
+
+bool Gpu::failing() const {
+  const Lock lock(mutex_);
+  return attachment_ && attachment_->problem() != kSuccess;
+}
+
+}  // namespace gpu_native::nvml

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "sources/gpu/nvml/fleet.h"
+#include "sources/gpu/nvml/session.h"
+#include "sources/gpu/runtime_power.h"
+
+namespace gpu_native::nvml {
+
+// What all the GPUs of one source share.
+struct Shared {
+  ContextPtr context;
+  std::shared_ptr<Session> session;
+  std::shared_ptr<Fleet> fleet;
+  std::string sysRoot;  // Empty for a replay, whose GPUs are not in this machine's tree.
+  Nanos retryInterval;
+  double allocatedThreshold;
+};
+
+// The result of one attempt to reach a GPU.
+struct Attachment {
+  Return code = kSuccess;
+  Device device = nullptr;
+  Identity identity;
+  Return xidSupport = kNotSupported;
+  uint64_t generation = 0;
+  Nanos time = 0;
+  mutable std::atomic<Return> lost{kSuccess};  // Set by whoever finds the handle dead.
+
+  Return problem() const { return code != kSuccess ? code : lost.load(); }
+  bool usable(const Session::Use& use) const {
+    return generation == use.generation() && problem() == kSuccess;
+  }
+};
+
+using AttachmentPtr = std::shared_ptr<const Attachment>;
+
+// One of NVML's indexes, shared by the readers and chores of the GPU that it leads to.
+class Gpu {
+ public:
+  // `likelyAddress` is from the kernel's list, for use until NVML has named the GPU.
+  Gpu(Shared shared, unsigned index, std::string likelyAddress);
+
+  const Shared& shared() const { return shared_; }
+  unsigned index() const { return index_; }
+  // The name of one of this GPU's readers or chores.
+  std::string unitName(const char* part = "") const;
+
+  // Reaches the GPU unless that is done or has just failed. May block in the driver.
+  AttachmentPtr attach(const Session::Use& use);
+
+  // These never wait for the driver.
+  Identity lastIdentity() const;
+  bool suspended(Nanos now);
+  bool failing() const;
+
+ private:
+  AttachmentPtr identify(const Session::Use& use) const;
+  void watchPower(const std::string& pciAddress);
+
+  const Shared shared_;
+  const unsigned index_;
+  const std::string likelyAddress_;
+  std::mutex attaching_;
+  mutable std::mutex mutex_;  // For what follows.
+  AttachmentPtr attachment_;
+  std::optional<RuntimePower> power_;
+};
+
+using GpuPtr = std::shared_ptr<Gpu>;
+
+}  // namespace gpu_native::nvml

@@ -1,0 +1,149 @@
+#include "sources/gpu/nvml/codes.h"
+#include "sources/gpu/nvml/device_reader.h"
+#include "sources/gpu/nvml/device_series.h"
+#include "sources/gpu/nvml/parts.h"
+#include "sources/gpu/nvml/pcie_total.h"
+#include "sources/gpu/status.h"
+
+namespace gpu_native::nvml {
+namespace {
+
+// Running at the power cap is normal, and is not among these.
+constexpr uint64_t kDegradingReasons =
+    kReasonHwSlowdown | kReasonSwThermal | kReasonHwThermal | kReasonPowerBrake;
+constexpr Nanos kShortestRatePeriod = 250 * kMillisecond;
+
+class GpuReader final : public DeviceReader {
+ public:
+  GpuReader(GpuPtr gpu, std::shared_ptr<PcieRates> rates)
+      : DeviceReader(gpu), rates_(std::move(rates)), rateChore_(gpu->unitName(kPcieRatePart)) {}
+
+ private:
+  void declareBare(Row& row, const Identity& identity) override {
+    Layout layout(identity.attributes);
+    status_ = StatusSeries::declare(layout);
+    row.declare(std::move(layout));
+    pcieTotals_[kPcieTransmit] = pcieTotals_[kPcieReceive] = {};
+    rateSupport_.reset();
+  }
+
+  Outcome survey(const Session::Use& use, const Attachment& attachment, Row& row) override {
+    table_ = {};
+    inputs_ = addDeviceSeries(table_, use.driverVersion());
+    const Outcome outcome = table_.survey(use.api(), attachment.device);
+    if (outcome.lost) return outcome;
+    // Slow when it works, so it is then not tried here again.
+    if (rateSupport_ != kSuccess) rateSupport_ = rates_->sample(use.api(), attachment.device);
+
+    Layout layout(attachment.identity.attributes);
+    status_ = StatusSeries::declare(layout);
+    table_.declareInto(layout);
+    declareAllocated(layout);
+    declarePcie(layout);
+    if (attachment.xidSupport == kSuccess) layout.expect("hw.gpu.xid.last_seen");
+    layout.lacks("hw.gpu.xid.last_seen", describe(attachment.xidSupport));
+    row.declare(std::move(layout));
+    return outcome;
+  }
+
+  void declareAllocated(Layout& layout) {
+    const bool known = table_.has(inputs_.computeProcess) || table_.has(inputs_.utilization);
+    allocatedSlot_ = known ? layout.add("hw.gpu.allocated") : kNoSlot;
+    layout.lacks("hw.gpu.allocated", table_.whyNot(inputs_.computeProcess));
+  }
+
+  void declarePcie(Layout& layout) {
+    for (const unsigned direction : {kPcieTransmit, kPcieReceive}) {
+      const bool known =
+          !meansUnsupported(*rateSupport_) || table_.has(inputs_.pcieBytes[direction]);
+      const char* name = direction == kPcieTransmit ? "transmit" : "receive";
+      pcieSlots_[direction] =
+          known ? layout.add("hw.gpu.io", {{"network.io.direction", name}}) : kNoSlot;
+    }
+    layout.lacks("hw.gpu.io", describe(*rateSupport_));
+  }
+
+  Outcome measure(const Api& api, Device device, Row& row) override {
+    const bool allocated = row.wants(allocatedSlot_);
+    const bool pcie = row.wants(pcieSlots_[kPcieTransmit]) || row.wants(pcieSlots_[kPcieReceive]);
+    const bool status = status_.wanted(row);
+    if (status) table_.need(inputs_.clockReasons);
+    // Where clock reasons are unsupported, as on a vGPU, these show that the GPU still answers.
+    if (allocated || (status && !table_.has(inputs_.clockReasons))) {
+      for (const auto input :
+           {inputs_.utilization, inputs_.computeProcess, inputs_.graphicsProcess}) {
+        table_.need(input);
+      }
+    }
+    if (pcie) {
+      for (const auto input : inputs_.pcieBytes) table_.need(input);
+    }
+
+    const Outcome outcome = table_.read(api, device, row);
+    if (outcome.lost) return outcome;
+    if (outcome.error == kResetRequired || (status && outcome.error && !outcome.answered)) {
+      reportFailure(row, describe(outcome.error));
+    } else if (status) {
+      status_.set(row, isThrottled() ? Health::kDegraded : Health::kOk);
+    }
+    if (allocated) row.set(allocatedSlot_, isAllocated());
+    if (pcie) measurePcie(row);
+    return outcome;
+  }
+
+  bool isThrottled() const {
+    const double reasons = table_.value(inputs_.clockReasons);
+    return reasons > 0 && (static_cast<uint64_t>(reasons) & kDegradingReasons) != 0;
+  }
+
+  double isAllocated() const {
+    const double computing = table_.value(inputs_.computeProcess);
+    const bool busy = table_.value(inputs_.utilization) >= gpu().shared().allocatedThreshold;
+    return busy || table_.value(inputs_.graphicsProcess) == 1 ? 1 : computing;
+  }
+
+  void measurePcie(Row& row) {
+    const Nanos now = monotonicNow();
+    bool needsRate = false;
+    for (const unsigned direction : {kPcieTransmit, kPcieReceive}) {
+      PcieTotal& total = pcieTotals_[direction];
+      const double counter = table_.value(inputs_.pcieBytes[direction]);
+      row.set(pcieSlots_[direction], total.update(counter, rates_->bytesPerSecond[direction], now));
+      needsRate |= total.needsRate();
+    }
+    if (!needsRate || now < nextRateSample_ || meansUnsupported(*rateSupport_)) return;
+    nextRateSample_ = now + kShortestRatePeriod;
+    rates_->requested = true;
+    gpu().shared().context->wake(rateChore_);
+  }
+
+  void reportFailure(Row& row, const std::string& cause) override {
+    status_.set(row, Health::kFailed);
+    row.reportProblem(cause);
+  }
+
+  void reportSuspended(Row& row) override {
+    // Nothing crosses the link of a GPU that is asleep.
+    for (auto& rate : rates_->bytesPerSecond) rate = 0;
+    row.reportProblem("suspended, and left asleep");
+  }
+
+  std::shared_ptr<PcieRates> rates_;
+  std::string rateChore_;
+  SeriesTable table_;
+  DeviceInputs inputs_{};
+  StatusSeries status_;
+  Slot allocatedSlot_ = kNoSlot;
+  Slot pcieSlots_[2] = {kNoSlot, kNoSlot};
+  PcieTotal pcieTotals_[2];
+  std::optional<Return> rateSupport_;
+  Nanos nextRateSample_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> createGpuReader(GpuPtr gpu, std::shared_ptr<PcieRates> rates) {
+  return std::make_unique<GpuReader>(std::move(gpu), std::move(rates));
+}
+
+}  // namespace gpu_native::nvml

@@ -1,0 +1,27 @@
+// The readers and chores of one GPU.
+
+#pragma once
+
+#include "sources/gpu/nvml/gpu.h"
+
+namespace gpu_native::nvml {
+
+// The PCIe rates of one GPU in bytes per second, by kPcieTransmit and kPcieReceive.
+struct PcieRates {
+  std::atomic<double> bytesPerSecond[2] = {kUnknown, kUnknown};
+  std::atomic<bool> requested{false};
+
+  // Blocks for 20 ms in each direction.
+  Return sample(const Api& api, Device device);
+};
+
+constexpr char kPcieRatePart[] = "/pcie-rate";
+
+std::unique_ptr<Reader> createGpuReader(GpuPtr gpu, std::shared_ptr<PcieRates> rates);
+// Apart from the GPU's reader, because its hundred queries must not cost the others their deadline.
+std::unique_ptr<Reader> createNvlinkReader(GpuPtr gpu);
+// Samples the rates when they are requested and it is woken, so that no read waits for them.
+std::unique_ptr<Chore> createPcieRateChore(GpuPtr gpu, std::shared_ptr<PcieRates> rates);
+std::unique_ptr<Chore> createXidChore(GpuPtr gpu);
+
+}  // namespace gpu_native::nvml

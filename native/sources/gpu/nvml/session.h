@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "core/condition.h"
+#include "sources/gpu/nvml/library.h"
+
+namespace gpu_native::nvml {
+
+// NVML's state is process-wide, so collectors share a session; the last to let go shuts it down.
+// Each replay has a session of its own.
+class Session {
+ public:
+  static std::shared_ptr<Session> get(const LibraryOptions& options);
+
+  explicit Session(LibraryOptions options) : library_(std::move(options)) {}
+  ~Session();
+
+  // Initializes NVML if it is not running, and says how that went.
+  Status ensureRunning();
+  // Shuts NVML down and initializes it, which makes it list the GPUs anew and ends every handle.
+  // Does nothing, and returns false, while a call is stuck.
+  bool restart();
+  const std::shared_ptr<std::atomic<bool>>& running() const { return running_; }
+
+  // The right to make calls. NVML is not shut down while one is granted.
+  class Use {
+   public:
+    static constexpr unsigned kNoGpu = std::numeric_limits<unsigned>::max();
+
+    enum class Verdict {
+      kGranted,
+      kRestarting,
+      kNotRunning,
+      // Whichever collector made it; a further call would only strand another thread.
+      kCallOnGpuIsStuck,
+    };
+
+    Use(Session& session, Nanos now, unsigned gpuIndex = kNoGpu);
+    ~Use();
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+
+    explicit operator bool() const { return verdict_ == Verdict::kGranted; }
+    Verdict verdict() const { return verdict_; }
+    Nanos since() const { return since_; }
+
+    // These need a granted use.
+    const Api& api() const { return session_.library_.api(); }
+    const std::string& driverVersion() const { return session_.library_.driverVersion(); }
+    // Handles and event sets are valid only within one generation.
+    uint64_t generation() const { return session_.generation_; }
+    // The session frees the sets that are left when it shuts down.
+    Return createEventSet(EventSet& set);
+    void freeEventSet(EventSet set);
+
+   private:
+    Verdict judge() const;
+
+    Session& session_;
+    Nanos since_;
+    unsigned gpuIndex_;
+    Verdict verdict_;
+  };
+
+ private:
+  bool cycle(Lock& lock);
+  void stop();
+
+  std::mutex mutex_;
+  Condition changed_;
+  Library library_;  // Changed only while `restartingSince_` is set and there are no uses.
+  Status status_;
+  std::shared_ptr<std::atomic<bool>> running_ = std::make_shared<std::atomic<bool>>(false);
+  Nanos restartingSince_ = kNever;
+  uint64_t generation_ = 0;
+  std::vector<const Use*> uses_;
+  std::vector<EventSet> eventSets_;
+};
+
+}  // namespace gpu_native::nvml

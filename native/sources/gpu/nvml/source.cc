@@ -1,0 +1,130 @@
+#include "sources/gpu/nvml/codes.h"
+#include "sources/gpu/nvml/parts.h"
+
+namespace gpu_native {
+namespace nvml {
+namespace {
+
+constexpr unsigned kMostGpus = 64;
+constexpr char kNvlinkPart[] = "/nvlink";
+constexpr char kXidPart[] = "/xid";
+
+class FleetReader final : public Reader {
+ public:
+  explicit FleetReader(std::shared_ptr<Fleet> fleet) : fleet_(std::move(fleet)) {}
+
+  void read(Row& row) override { fleet_->report(row); }
+
+ private:
+  std::shared_ptr<Fleet> fleet_;
+};
+
+class NvmlSource final : public Source {
+ public:
+  NvmlSource(const Settings& settings, ContextPtr context)
+      : nvlink_(settings.flag("interconnect")) {
+    const LibraryOptions library{settings.text("nvmlLibrary"), settings.text("hostRoot"),
+                                 settings.text("replayScenario")};
+    shared_ = {std::move(context),
+               Session::get(library),
+               std::make_shared<Fleet>(),
+               "",
+               settings.millis("retryIntervalMs"),
+               settings.number("allocatedUtilThreshold")};
+    if (library.replayScenario.empty()) {
+      shared_.sysRoot = settings.text("hostSys");
+      driverListPath_ = settings.text("hostProc") + "/driver/nvidia/gpus";
+    }
+    shared_.context->holdsDriverWhile(shared_.session->running());
+  }
+
+  Status scan() override {
+    // The kernel driver's GPUs in the order of their addresses, which is also NVML's order.
+    const Strings addresses = listDirectory(driverListPath_);
+    if (!*shared_.session->running()) {
+      // nvmlInit would wake them.
+      if (allSuspended(addresses)) {
+        return {State::kUnavailable, "every NVIDIA GPU is suspended, and is left asleep",
+                "it is picked up once a program uses it"};
+      }
+    } else if (knownAddresses_ && needsRestart(addresses) && !shared_.session->restart()) {
+      return status_;
+    }
+    knownAddresses_ = addresses;
+    status_ = shared_.session->ensureRunning();
+    if (status_.state == State::kActive) status_ = matchGpus(addresses);
+    return status_;
+  }
+
+ private:
+  bool allSuspended(const Strings& addresses) const {
+    const auto suspended = [&](const std::string& address) {
+      return RuntimePower(shared_.sysRoot, address).suspended(monotonicNow());
+    };
+    return !addresses.empty() && std::all_of(addresses.begin(), addresses.end(), suspended);
+  }
+
+  // NVML lists the GPUs when it starts. But beside a broken GPU it may not start again, so one lost
+  // GPU among working ones is no reason to restart: its readers keep trying by themselves.
+  bool needsRestart(const Strings& addresses) const {
+    const auto failing = [](const GpuPtr& gpu) { return gpu->failing(); };
+    return addresses != *knownAddresses_ || std::all_of(gpus_.begin(), gpus_.end(), failing);
+  }
+
+  Status matchGpus(const Strings& addresses) {
+    const Session::Use use(*shared_.session, monotonicNow());
+    if (!use) return status_;
+    unsigned count = 0;
+    if (const Return code = use.api().nvmlDeviceGetCount_v2(&count)) {
+      return {State::kUnavailable, "cannot count the GPUs: " + describe(code),
+              "see whether `nvidia-smi -L` works"};
+    }
+    count = std::min(count, kMostGpus);
+    while (gpus_.size() > count) removeLastGpu();
+    // A container sees fewer GPUs than the kernel lists, and then the list says nothing of which.
+    while (gpus_.size() < count) addGpu(addresses.size() == count ? addresses[gpus_.size()] : "");
+    if (count > 0) return {};
+    return {State::kUnavailable, "the NVIDIA driver reports no GPU",
+            "see whether `nvidia-smi -L` lists one; in a container, pass `--gpus all`"};
+  }
+
+  void addGpu(std::string likelyAddress) {
+    SourceContext& context = *shared_.context;
+    if (!std::exchange(fleetOffered_, true)) {
+      context.offer("gpu-history", std::make_unique<FleetReader>(shared_.fleet));
+    }
+    const auto index = static_cast<unsigned>(gpus_.size());
+    const GpuPtr& gpu =
+        gpus_.emplace_back(std::make_shared<Gpu>(shared_, index, std::move(likelyAddress)));
+    const auto rates = std::make_shared<PcieRates>();
+    context.start(gpu->unitName(kPcieRatePart), createPcieRateChore(gpu, rates));
+    context.offer(gpu->unitName(), createGpuReader(gpu, rates));
+    if (nvlink_) context.offer(gpu->unitName(kNvlinkPart), createNvlinkReader(gpu));
+    context.start(gpu->unitName(kXidPart), createXidChore(gpu));
+  }
+
+  void removeLastGpu() {
+    for (const char* part : {"", kNvlinkPart, kPcieRatePart, kXidPart}) {
+      shared_.context->withdraw(gpus_.back()->unitName(part));
+    }
+    shared_.fleet->vacate(gpus_.back()->index());
+    gpus_.pop_back();
+  }
+
+  Shared shared_;
+  bool nvlink_;
+  std::string driverListPath_;
+  std::optional<Strings> knownAddresses_;  // As of when NVML was last known to be current.
+  Status status_;
+  std::vector<GpuPtr> gpus_;
+  bool fleetOffered_ = false;
+};
+
+}  // namespace
+}  // namespace nvml
+
+std::unique_ptr<Source> createNvmlSource(const Settings& settings, ContextPtr context) {
+  return std::make_unique<nvml::NvmlSource>(settings, std::move(context));
+}
+
+}  // namespace gpu_native
