@@ -1,0 +1,33 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander';
+import { GpuNativeError, messageOf } from '../core/errors.js';
+import { createProgram } from './program.js';
+import { printDiagnostic } from './terminal.js';
+
+const EXIT_FAULT = 1;
+const EXIT_BAD_INPUT = 2;
+
+async function run(): Promise<number> {
+  try {
+    await createProgram().parseAsync();
+    return 0;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
+    if (!(error instanceof GpuNativeError)) throw error;
+    printDiagnostic(error.message);
+    return error.code.startsWith('ERR_GPU_NATIVE_INVALID_') ? EXIT_BAD_INPUT : EXIT_FAULT;
+  }
+}
+
+let outputFailed = false;
+// A reader that leaves early, such as `head`, is no error. A full disk is one, but not worth stopping for.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code === 'EPIPE' || outputFailed) return;
+  outputFailed = true;
+  printDiagnostic(`cannot write to stdout: ${messageOf(error)}`);
+});
+process.stderr.on('error', () => {});
+
+const status = await run();
+await new Promise((resolve) => process.stdout.write('', () => setImmediate(resolve)));
+process.exit(status || (outputFailed ? EXIT_FAULT : 0));

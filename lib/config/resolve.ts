@@ -1,0 +1,71 @@
+import { invalidOption } from '../core/errors.js';
+import { MODES } from './options.js';
+import {
+  type Config,
+  entriesOf,
+  type Layer,
+  LIBRARY_SETTINGS,
+  SETTINGS,
+  type SettingName,
+} from './settings.js';
+import { checkFields, isRecord } from './value-types.js';
+
+// Two ways to say one thing: a layer that has either one overrules both in the layers below.
+const ALTERNATIVES: readonly (readonly SettingName[])[] = [
+  ['replay.capture', 'replay.demo'],
+  ['otlpEndpoint', 'otlpMetricsEndpoint'],
+];
+
+/** `{ replay: { gpus } }` as `{ 'replay.gpus': ... }`. */
+export function flatten(options: Record<string, unknown>): Record<string, unknown> {
+  const { replay, ...rest } = options;
+  if (replay === undefined || replay === null) return rest;
+  if (!isRecord(replay)) throw invalidOption('replay must hold options, such as capture or demo');
+  return {
+    ...rest,
+    ...Object.fromEntries(Object.entries(replay).map(([name, value]) => [`replay.${name}`, value])),
+  };
+}
+
+/** Checks the options of `open()` or `probe()`. */
+export function layerFromOptions(options: unknown, owner: string): Layer {
+  const types = Object.fromEntries(
+    entriesOf(LIBRARY_SETTINGS).map(([name, { type }]) => [name, type]),
+  );
+  return checkFields(isRecord(options) ? flatten(options) : options, types, owner);
+}
+
+function checkReplay(config: Layer): void {
+  const capture = config['replay.capture'] !== undefined;
+  const both = (name: SettingName) => `${name} (${SETTINGS[name].flag?.split(' ')[0]})`;
+  if (capture && config['replay.demo']) {
+    throw invalidOption(`give ${both('replay.capture')} or ${both('replay.demo')}, not both`);
+  }
+  if (config['replay.state'] && !capture)
+    throw invalidOption(`${both('replay.state')} needs ${both('replay.capture')}`);
+  const stray = (Object.keys(config) as SettingName[]).find(
+    (name) => name.startsWith('replay.') && name !== 'replay.demo',
+  );
+  if (stray && !capture && !config['replay.demo']) {
+    throw invalidOption(`${both(stray)} needs ${both('replay.capture')} or ${both('replay.demo')}`);
+  }
+}
+
+/** A later layer beats an earlier one, and any layer beats the mode's defaults. */
+export function resolveConfig(...layers: Layer[]): Config {
+  const given: Layer = {};
+  for (const layer of layers) {
+    for (const names of ALTERNATIVES.filter((group) => group.some((name) => layer[name]))) {
+      for (const name of names) delete given[name];
+    }
+    Object.assign(given, layer);
+  }
+  checkReplay(given);
+
+  const rank = MODES.indexOf(given.mode ?? LIBRARY_SETTINGS.mode.default);
+  const defaults = entriesOf(SETTINGS).map(([name, setting]) => [
+    name,
+    setting.fromMode ? rank >= MODES.indexOf(setting.fromMode) : setting.default,
+  ]);
+  return { ...Object.fromEntries(defaults), ...given };
+}

@@ -1,0 +1,207 @@
+import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Config, SETTINGS } from '../config/settings.js';
+import { checkFields } from '../config/value-types.js';
+import { type Closing, type Engine, loadAddon, type Mail } from './addon.js';
+import { Assembler } from './assembler.js';
+import { BatchReader } from './batch-reader.js';
+import { clockOffset, monotonicMs } from './clock.js';
+import { GpuNativeError } from './errors.js';
+import { featureChanges, listFeatures, requestedSources } from './features.js';
+import type { Frame } from './frame.js';
+import { OwnMetrics } from './own-metrics.js';
+import { describeResource } from './resource.js';
+import type {
+  Collector,
+  CollectorEvent,
+  Feature,
+  ReadOptions,
+  Watch,
+  WatchOptions,
+} from './types.js';
+import { NativeWatch } from './watch.js';
+
+export interface Replay {
+  /** `demo`, or the capture's file name. */
+  readonly label: string;
+  readonly scenario: string;
+}
+
+const READ_OPTIONS = { timeoutMs: SETTINGS.timeoutMs.type };
+// A short read timeout should not cut a driver's shutdown short.
+const LEAST_CLOSE_PATIENCE_MS = 1000;
+
+export class NativeCollector
+  extends EventEmitter<{ event: [CollectorEvent] }>
+  implements Collector
+{
+  readonly own: OwnMetrics;
+  readonly #config: Config;
+  readonly #engine: Engine;
+  readonly #batch: BatchReader;
+  readonly #assembler: Assembler;
+  readonly #watches = new Set<Watch>();
+  #features = listFeatures([]);
+  #latest: Frame | undefined;
+  #reading: Promise<Frame> | undefined;
+  /** The end of the queue of release, resume and close. */
+  #transition: Promise<unknown> = Promise.resolve();
+  #closing: Promise<void> | undefined;
+  #destroyed = false;
+  /** Events from before `start` resolved, when nobody could listen. */
+  #earlyEvents: CollectorEvent[] | undefined = [];
+
+  constructor(config: Config, replay?: Replay) {
+    super();
+    const { Engine, replayLibrary } = loadAddon();
+    const settings = replay
+      ? { ...config, nvmlLibrary: replayLibrary, replayScenario: replay.scenario }
+      : config;
+    this.#config = config;
+    this.#engine = new Engine(settings, requestedSources(config), () => this.#takeMail());
+    this.#batch = new BatchReader(this.#engine);
+    this.#assembler = new Assembler(describeResource(config, replay?.label));
+    this.own = new OwnMetrics(this.#features.map(({ name }) => name));
+  }
+
+  /** Opens the sources, and reads once to learn what they have. */
+  async start(): Promise<Frame> {
+    try {
+      this.#engine.openSources();
+      const frame = await this.read();
+      setImmediate(() => {
+        const events = this.#earlyEvents ?? [];
+        this.#earlyEvents = undefined;
+        for (const event of events) this.#announce(event);
+      });
+      return frame;
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
+  features(): Feature[] {
+    return this.#features.map((feature) => ({ ...feature }));
+  }
+
+  async read(options: ReadOptions = {}): Promise<Frame> {
+    this.#assertOpen();
+    return this.#read(checkFields(options, READ_OPTIONS, 'read').timeoutMs);
+  }
+
+  async watch(options: WatchOptions): Promise<Watch> {
+    this.#assertOpen();
+    const watch = new NativeWatch(
+      {
+        engine: this.#engine,
+        whyMissing: (metric) =>
+          this.#latest?.plan.layouts.map(({ lacking }) => lacking[metric]).find(Boolean),
+        onClose: (closed) => this.#watches.delete(closed),
+      },
+      options,
+    );
+    this.#watches.add(watch);
+    return watch;
+  }
+
+  async release(): Promise<void> {
+    this.#assertOpen();
+    const unfinished = await this.#inTurn(() => this.#closeSources('drivers'));
+    if (unfinished.length > 0) {
+      throw new GpuNativeError(
+        'ERR_GPU_NATIVE_RELEASE_FAILED',
+        `the drivers are still held: ${unfinished.join('; ')}`,
+      );
+    }
+  }
+
+  async resume(): Promise<void> {
+    this.#assertOpen();
+    await this.#inTurn(async () => {
+      this.#engine.openSources();
+      // A read that is already in flight does not open them.
+      await this.#reading?.catch(() => {});
+      await this.#read();
+    });
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#inTurn(async () => {
+      await Promise.all([...this.#watches].map((watch) => watch.close()));
+      await this.#reading?.catch(() => {});
+      await this.#closeSources('all');
+      this.#destroyed = true;
+      this.#engine.destroy();
+    });
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #assertOpen(): void {
+    if (this.#closing) throw new GpuNativeError('ERR_GPU_NATIVE_CLOSED', 'the collector is closed');
+  }
+
+  #inTurn<T>(step: () => Promise<T>): Promise<T> {
+    const result = this.#transition.then(step);
+    this.#transition = result.catch(() => {});
+    return result;
+  }
+
+  #read(timeoutMs = this.#config.timeoutMs): Promise<Frame> {
+    this.#reading ??= this.#readOnce(timeoutMs).finally(() => {
+      this.#reading = undefined;
+    });
+    return this.#reading;
+  }
+
+  async #readOnce(timeoutMs: number): Promise<Frame> {
+    const startedAt = monotonicMs();
+    const { rows, stuck } = await this.#batch.read(timeoutMs);
+    this.own.observeRead((monotonicMs() - startedAt) / 1e3);
+    this.own.stuckReaders = stuck;
+    const { dropped } = this.#assembler.planFor([...rows, this.own]);
+    this.#latest = this.#assembler.assemble([...rows, this.own.read(this.#features, dropped)]);
+    return this.#latest;
+  }
+
+  /** Returns what has not let go in time. */
+  async #closeSources(which: Closing): Promise<string[]> {
+    this.#engine.closeSources(which);
+    const deadline = monotonicMs() + Math.max(this.#config.timeoutMs, LEAST_CLOSE_PATIENCE_MS);
+    for (let pause = 1; ; pause = Math.min(pause * 2, 50)) {
+      const unfinished: string[] = JSON.parse(this.#engine.unfinished(which));
+      if (unfinished.length === 0 || monotonicMs() >= deadline) {
+        this.#takeMail();
+        return unfinished;
+      }
+      await sleep(pause);
+    }
+  }
+
+  #takeMail(): void {
+    if (this.#destroyed) return;
+    const mail: Mail = JSON.parse(this.#engine.takeMail());
+    this.own.droppedEvents = mail.droppedEvents;
+    if (mail.read) this.#batch.deliver(mail.read);
+    for (const { monotonicUs, ...event } of mail.events) {
+      this.#announce({ ...event, time: Math.round(monotonicUs / 1e3 + clockOffset()) });
+    }
+    if (mail.features) {
+      const before = this.#features;
+      this.#features = listFeatures(mail.features);
+      // The states at the start are what `features()` is for.
+      if (this.#latest)
+        for (const event of featureChanges(before, this.#features)) this.#announce(event);
+    }
+  }
+
+  #announce(event: CollectorEvent): void {
+    if (this.#earlyEvents) this.#earlyEvents.push(event);
+    // In a task of its own, so that a listener that throws loses no other mail.
+    else queueMicrotask(() => this.emit('event', event));
+  }
+}

@@ -1,0 +1,70 @@
+import type { Config } from '../config/settings.js';
+import { NativeCollector, type Replay } from './collector.js';
+import { listDevices } from './devices.js';
+import { GpuNativeError } from './errors.js';
+import { listFeatures, requestedSources } from './features.js';
+import type { Frame } from './frame.js';
+import type { Feature, ProbeReport } from './types.js';
+
+export interface Started {
+  collector: NativeCollector;
+  first: Frame;
+}
+
+async function loadReplay(config: Config): Promise<Replay | undefined> {
+  if (!config['replay.demo'] && config['replay.capture'] === undefined) return undefined;
+  const { prepareReplay } = await import('../replay/index.js');
+  return prepareReplay(config);
+}
+
+async function startWith(config: Config, replay: Replay | undefined): Promise<Started> {
+  const collector = new NativeCollector(config, replay);
+  return { collector, first: await collector.start() };
+}
+
+/** Starts a collector, whatever state its features turn out to be in. */
+export async function start(config: Config): Promise<Started> {
+  return startWith(config, await loadReplay(config));
+}
+
+export function faultError(features: readonly Feature[]): GpuNativeError | undefined {
+  const faults = features
+    .filter(({ state }) => state === 'fault')
+    .map(({ name, reason }) => `${name}: ${reason}`);
+  return faults.length > 0
+    ? new GpuNativeError('ERR_GPU_NATIVE_FAULT', faults.join('; '))
+    : undefined;
+}
+
+/** Starts a collector, and rejects if a feature has a fault. */
+export async function startWithoutFault(config: Config): Promise<NativeCollector> {
+  const { collector } = await start(config);
+  const error = faultError(collector.features());
+  if (!error) return collector;
+  await collector.close();
+  throw error;
+}
+
+export async function probeWith(config: Config): Promise<ProbeReport> {
+  const replay = await loadReplay(config);
+  const head = {
+    schemaVersion: 1,
+    mode: config.mode,
+    ...(replay && { replay: replay.label }),
+  } as const;
+  try {
+    const { collector, first } = await startWith(config, replay);
+    const report = { ...head, features: collector.features(), devices: listDevices(first) };
+    await collector.close();
+    return report;
+  } catch (error) {
+    if (!(error instanceof GpuNativeError) || error.code !== 'ERR_GPU_NATIVE_ADDON_UNAVAILABLE')
+      throw error;
+    const hint =
+      'on Linux, install Python 3, make and a C++ compiler, and run `npm rebuild gpu-native`';
+    const features = requestedSources(config).map(
+      (name): Feature => ({ name, state: 'unavailable', reason: error.message, hint }),
+    );
+    return { ...head, features: listFeatures(features), devices: [] };
+  }
+}

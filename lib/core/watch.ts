@@ -1,0 +1,123 @@
+import { catalog } from '../catalog/index.js';
+import { ownMetrics } from '../catalog/own.js';
+import { checkFields, list, number } from '../config/value-types.js';
+import type { Engine, TickCount, WatchSize } from './addon.js';
+import { clockOffset } from './clock.js';
+import { GpuNativeError, invalidOption, quote, suggestion } from './errors.js';
+import { allocateRing, RingCursor } from './ring.js';
+import type {
+  ReaderRate,
+  Segment,
+  SharedWatch,
+  Watch,
+  WatchCursor,
+  WatchOptions,
+} from './types.js';
+
+const MIB = 2 ** 20;
+const MOST_BYTES = 512 * MIB;
+// Leaves room for readers that join a small watch later.
+const LEAST_BYTES = MIB / 16;
+
+const WATCH_OPTIONS = { metrics: list(), hz: number(0.001, 10_000), seconds: number(0.001, 1e7) };
+
+export function attachWatch(shared: SharedWatch): WatchCursor {
+  if (!(shared?.buffer instanceof SharedArrayBuffer) || typeof shared.clockOffset !== 'number') {
+    throw invalidOption(`attachWatch needs the result of watch.share(), not ${quote(shared)}`);
+  }
+  const cursor = new RingCursor(shared.buffer);
+  const drain = (): Segment[] =>
+    cursor.drain().map(({ layout, lost, times, values }) => ({
+      reader: layout.reader,
+      series: layout.series,
+      count: times.length,
+      lost,
+      times: times.map((time) => time + shared.clockOffset),
+      values,
+    }));
+  return { drain };
+}
+
+function refuse(
+  metric: string,
+  whyMissing: (metric: string) => string | undefined,
+): GpuNativeError {
+  const known = catalog.get(metric);
+  let cause = whyMissing(metric) ?? 'this machine does not have it';
+  if (!known) cause = `there is no such metric${suggestion(metric, catalog.keys())}`;
+  if (known?.group === ownMetrics) cause = 'it exists only in snapshots';
+  return new GpuNativeError(
+    'ERR_GPU_NATIVE_METRIC_UNAVAILABLE',
+    `cannot watch ${quote(metric)}: ${cause}`,
+  );
+}
+
+export interface WatchOwner {
+  readonly engine: Engine;
+  whyMissing(metric: string): string | undefined;
+  onClose(watch: Watch): void;
+}
+
+export class NativeWatch implements Watch {
+  readonly #owner: WatchOwner;
+  readonly #id: number;
+  readonly #shared: SharedWatch;
+  readonly #cursor: WatchCursor;
+  #finalRates: ReaderRate[] | undefined;
+
+  constructor(owner: WatchOwner, options: WatchOptions) {
+    const { metrics, hz = 100, seconds = 10 } = checkFields(options, WATCH_OPTIONS, 'watch');
+    if (!metrics?.length) throw invalidOption('watch needs at least one name in metrics');
+
+    const size: WatchSize = JSON.parse(owner.engine.watchSize(metrics, hz, seconds * 1e3));
+    const missing = metrics.find((metric) => !size.offered.includes(metric));
+    if (missing !== undefined) throw refuse(missing, owner.whyMissing);
+    if (size.bytes > MOST_BYTES) {
+      throw new GpuNativeError(
+        'ERR_GPU_NATIVE_WATCH_TOO_LARGE',
+        `this watch needs ${size.bytes} bytes, and the limit is ${MOST_BYTES}; lower seconds or hz, or watch fewer metrics`,
+      );
+    }
+
+    this.#owner = owner;
+    this.#shared = Object.freeze({
+      buffer: allocateRing(Math.max(size.bytes, LEAST_BYTES)),
+      clockOffset: clockOffset(),
+    });
+    this.#cursor = attachWatch(this.#shared);
+    this.#id = owner.engine.startWatch(metrics, hz, new Float64Array(this.#shared.buffer));
+  }
+
+  drain(): Segment[] {
+    return this.#cursor.drain();
+  }
+
+  share(): SharedWatch {
+    return this.#shared;
+  }
+
+  rates(): ReaderRate[] {
+    if (this.#finalRates) return [...this.#finalRates];
+    const counts: TickCount[] = JSON.parse(this.#owner.engine.watchTicks(this.#id));
+    return counts.map(({ reader, periodNs, ticks, reads }) => {
+      const targetHz = 1e9 / periodNs;
+      return {
+        reader,
+        targetHz,
+        hz: ticks > 0 ? (targetHz * reads) / ticks : 0,
+        missed: ticks - reads,
+      };
+    });
+  }
+
+  async close(): Promise<void> {
+    if (this.#finalRates) return;
+    this.#finalRates = this.rates();
+    this.#owner.engine.stopWatch(this.#id);
+    this.#owner.onClose(this);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

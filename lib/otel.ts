@@ -1,0 +1,89 @@
+import type { BatchObservableCallback, Meter, Observable } from '@opentelemetry/api';
+import type { CollectionResult, MetricProducer } from '@opentelemetry/sdk-metrics';
+import { catalog } from './catalog/index.js';
+import type { Metric } from './catalog/metric.js';
+import { GpuNativeError, messageOf } from './core/errors.js';
+import { REPLAY_ATTRIBUTE } from './core/resource.js';
+import type { Attributes, Collector, Point, Snapshot } from './core/types.js';
+import { toScopeMetrics, valueTypeOf } from './exporters/metric-data.js';
+
+type Resource = CollectionResult['resourceMetrics']['resource'];
+
+function resourceOf(attributes: Resource['attributes']): Resource {
+  return {
+    attributes,
+    merge: (other) => resourceOf({ ...attributes, ...other?.attributes }),
+    getRawAttributes: () => Object.entries(attributes),
+  };
+}
+
+/** The SDK keeps its own resource and drops ours, so replayed GPUs say so on each point. */
+function pointsOf(snapshot: Snapshot): Point[] {
+  const replay = snapshot.resource[REPLAY_ATTRIBUTE];
+  if (replay === undefined) return snapshot.points();
+  const mark = (attributes: Attributes) =>
+    'hw.id' in attributes ? { ...attributes, [REPLAY_ATTRIBUTE]: replay } : attributes;
+  return snapshot.points().map((point) => ({ ...point, attributes: mark(point.attributes) }));
+}
+
+/**
+ * For a metric reader's `metricProducers`. Each collection is one read, and a series that ends is
+ * gone from the next. Points are always cumulative. It never throws: errors are in the result.
+ */
+export function metricProducer(collector: Collector): MetricProducer {
+  return {
+    async collect() {
+      try {
+        const snapshot = await collector.read();
+        const scopeMetrics = toScopeMetrics(pointsOf(snapshot));
+        return {
+          resourceMetrics: { resource: resourceOf(snapshot.resource), scopeMetrics },
+          errors: [],
+        };
+      } catch (error) {
+        return { resourceMetrics: { resource: resourceOf({}), scopeMetrics: [] }, errors: [error] };
+      }
+    },
+  };
+}
+
+function createInstrument(meter: Meter, metric: Metric): Observable {
+  const options = {
+    description: metric.description,
+    unit: metric.unit,
+    valueType: valueTypeOf(metric),
+  };
+  try {
+    if (metric.kind === 'counter') return meter.createObservableCounter(metric.name, options);
+    if (metric.kind === 'updown') return meter.createObservableUpDownCounter(metric.name, options);
+    return meter.createObservableGauge(metric.name, options);
+  } catch (cause) {
+    throw new GpuNativeError(
+      'ERR_GPU_NATIVE_FAULT',
+      `cannot register ${metric.name}: ${messageOf(cause)}`,
+      { cause },
+    );
+  }
+}
+
+/**
+ * Registers an observable instrument for each metric but the histograms, which the API cannot
+ * observe. Returns a function that undoes it. Under cumulative temporality the SDK goes on exporting
+ * a series that has ended, so prefer `metricProducer` where you build the reader.
+ */
+export function bindMeter(collector: Collector, meter: Meter): () => void {
+  const instruments = new Map(
+    [...catalog.values()]
+      .filter(({ kind }) => kind !== 'histogram')
+      .map((metric) => [metric.name, createInstrument(meter, metric)]),
+  );
+  const observe: BatchObservableCallback = async (result) => {
+    for (const { name, value, attributes } of pointsOf(await collector.read())) {
+      const instrument = instruments.get(name);
+      if (instrument && value !== undefined) result.observe(instrument, value, attributes);
+    }
+  };
+  const observed = [...instruments.values()];
+  meter.addBatchObservableCallback(observe, observed);
+  return () => meter.removeBatchObservableCallback(observe, observed);
+}

@@ -1,0 +1,115 @@
+// Writes a machine in the format of native/replay/scenario.h.
+
+import type { ReplayFault } from '../config/options.js';
+import {
+  FIELDS,
+  type Loop,
+  type PlayedGpu,
+  type PlayedMachine,
+  REASON_BITS,
+  type Signal,
+} from './fields.js';
+
+export interface Behaviour {
+  readonly faults?: readonly ReplayFault[] | undefined;
+  readonly latencyMs?: number | undefined;
+  readonly refreshMs?: number | undefined;
+}
+
+const MOST_LINKS = 72;
+const FOR_EVER_NS = '9000000000000000000';
+const COUNTERS = 'clocks_event_reasons_counters.';
+
+const nanoseconds = (milliseconds: number) => BigInt(Math.round(milliseconds * 1e6));
+
+function toLoop(signal: Signal): Loop {
+  return typeof signal === 'number' ? { stepMs: 1000, values: [signal] } : signal;
+}
+
+function signalOf(gpu: PlayedGpu, name: string, link?: number): Loop | undefined {
+  const signal = gpu.signals.get(`${name}@${link}`) ?? gpu.signals.get(name);
+  return signal === undefined || Number.isNaN(signal) ? undefined : toLoop(signal);
+}
+
+function level(key: string, index: number, { stepMs, values }: Loop, scale = 1): string {
+  return `level ${key} ${index} ${nanoseconds(stepMs)} ${values.map((value) => Math.round(value * scale)).join(' ')}`;
+}
+
+function total(
+  key: string,
+  index: number,
+  start: number,
+  { stepMs, values }: Loop,
+  scale: number,
+): string {
+  return `total ${key} ${index} ${nanoseconds(stepMs)} ${start * scale} ${values.map((rate) => rate * scale).join(' ')}`;
+}
+
+/** For a field that holds a counter's first value: how fast it grows. Null if nothing says so. */
+function growthOf(gpu: PlayedGpu, name: string): Loop | null | undefined {
+  if (name === 'energy') {
+    // A power that varies is an average, whose steps are in the instant one.
+    const draw = signalOf(gpu, 'power.draw');
+    return (draw?.values.length === 1 ? draw : signalOf(gpu, 'power.draw.instant')) ?? draw ?? null;
+  }
+  const bit =
+    name.startsWith(COUNTERS) && REASON_BITS.get(name.replace(COUNTERS, 'clocks_event_reasons.'));
+  const reasons = signalOf(gpu, 'clocks_event_reasons.active');
+  if (!bit || !reasons) return undefined;
+  return { ...reasons, values: reasons.values.map((active) => (active & bit ? 1e6 : 0)) };
+}
+
+function* signalLines(gpu: PlayedGpu): Iterable<string> {
+  const links = Math.min(signalOf(gpu, 'nvlink.count')?.values[0] ?? 0, MOST_LINKS);
+  for (const [name, { scale = 1, perLink, isRate }] of FIELDS) {
+    const growth = growthOf(gpu, name);
+    for (let index = 0; index < (perLink ? links : 1); index++) {
+      const signal = signalOf(gpu, name, index);
+      if (!signal || growth === null) continue;
+      if (growth) yield total(name, index, signal.values[0] ?? 0, growth, scale);
+      else yield isRate ? total(name, index, 0, signal, scale) : level(name, index, signal, scale);
+    }
+  }
+}
+
+function* processLines(gpu: PlayedGpu): Iterable<string> {
+  for (const kind of ['compute', 'graphics']) {
+    const processes = gpu.processes.filter((process) => process.kind === kind);
+    yield level(`${kind}.count`, 0, toLoop(processes.length));
+    for (const [index, { pid, memoryMib }] of processes.entries()) {
+      yield level(`${kind}.pid`, index, toLoop(pid));
+      if (memoryMib !== undefined) yield level(`${kind}.memory`, index, toLoop(memoryMib), 2 ** 20);
+    }
+  }
+}
+
+function effectOf({ error, delayMs, xid }: ReplayFault): string {
+  if (error !== undefined) return `error ${error}`;
+  if (delayMs !== undefined) return `delay ${nanoseconds(delayMs)}`;
+  return xid === undefined ? 'hang 0' : `xid ${xid}`;
+}
+
+function faultLine(fault: ReplayFault): string {
+  const { gpu = -1, call = '*', afterMs = 0, forMs } = fault;
+  const until = forMs === undefined ? FOR_EVER_NS : nanoseconds(afterMs + forMs);
+  return `fault ${gpu} ${call} ${effectOf(fault)} ${nanoseconds(afterMs)} ${until}`;
+}
+
+export function writeScenario(
+  machine: PlayedMachine,
+  { faults = [], latencyMs = 0, refreshMs = 0 }: Behaviour,
+): string {
+  return [
+    `driver ${machine.driver}`,
+    `latency ${nanoseconds(latencyMs)}`,
+    `refresh ${nanoseconds(refreshMs)}`,
+    ...faults.map(faultLine),
+    ...machine.gpus.flatMap((gpu) => [
+      'gpu',
+      ...[...gpu.texts].map(([key, text]) => `text ${key} ${text.replaceAll('\n', ' ')}`),
+      ...signalLines(gpu),
+      ...processLines(gpu),
+    ]),
+    '',
+  ].join('\n');
+}

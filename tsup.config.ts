@@ -1,0 +1,10 @@
+import { defineConfig, type Options } from 'tsup';
+
+const shared: Options = { target: 'node20', removeNodeProtocol: false, silent: true };
+const library = { index: 'lib/index.ts', otel: 'lib/otel.ts' };
+const programs = { cli: 'lib/cli/main.ts', 'otlp-worker': 'lib/exporters/otlp-worker.ts' };
+
+export default defineConfig([
+  { ...shared, format: 'esm', entry: { ...library, ...programs }, dts: { entry: library } },
+  { ...shared, format: 'cjs', entry: library, dts: true, shims: true },
+]);
