@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
 import { LIBRARY_SETTINGS, SETTINGS } from '../config/settings.js';
-import { messageOf } from '../core/errors.js';
+
 import { version } from '../core/package.js';
 import { addSettings } from './configure.js';
 import { log } from './log.js';
@@ -51,10 +51,7 @@ function addServe(program: Command): void {
       { mode: 'all', timeoutMs: SERVE_TIMEOUT_MS },
       (message, variable) => log('WARN', message, { variable }),
     );
-    await runServe(config).catch((error) => {
-      log('ERROR', 'fatal error', { error: messageOf(error) });
-      throw error;
-    });
+    await runServe(config);
   });
 }
 

@@ -3,8 +3,8 @@ import type { Config } from '../config/settings.js';
 import type { NativeCollector } from '../core/collector.js';
 import { listDevices } from '../core/devices.js';
 import { messageOf } from '../core/errors.js';
-import { REPLAY_ATTRIBUTE } from '../core/resource.js';
-import { faultError, start } from '../core/start.js';
+
+import { faultError, loadReplay, start } from '../core/start.js';
 import type { Feature } from '../core/types.js';
 import type { Exporter, ExportSource } from '../exporters/exporter.js';
 import { log } from './log.js';
@@ -95,24 +95,28 @@ function nextStopSignal(): Promise<string> {
 
 /** The caller must end the process afterwards: an exporter may still be waiting for a dead sink. */
 export async function runServe(config: Config): Promise<void> {
+  const replay = await loadReplay(config);
   const stopSignal = nextStopSignal();
   logRequested(
     config,
     EXPORTERS.filter(({ wanted }) => wanted(config)).map(({ name }) => name),
   );
-  const started = await Promise.race([start(config), stopSignal]);
+  const started = await Promise.race([start(config, replay), stopSignal]);
   if (typeof started === 'string') return;
 
   const { collector, first } = started;
   const sources = collector.features();
   collector.on('event', logEvent);
-  const replay = first.resource[REPLAY_ATTRIBUTE];
-  if (replay) log('WARN', replayNotice(replay), { replay });
+
+  if (replay) log('WARN', replayNotice(replay.label), { replay: replay.label });
 
   const { running, features } = await startExporters(collector, config);
   logEffective(config, [...sources, ...features], listDevices(first).length);
   const fault = faultError([...sources, ...features]);
-  if (fault) throw fault;
+  if (fault) {
+    log('ERROR', 'fatal error', { error: fault.message });
+    throw fault;
+  }
   for (const [exporter, { target }] of running) log('INFO', 'exporting', { exporter, target });
 
   // With no exporter, nothing else would keep the process alive to log events.

@@ -3,7 +3,9 @@ import type { ReplayFault } from './options.js';
 import {
   boolean,
   checkFields,
+  fromText,
   integer,
+  isRecord,
   number,
   parsePairs,
   text,
@@ -36,7 +38,13 @@ function checkFault(value: unknown): ReplayFault {
   throw invalidOption('a replay fault needs exactly one of error, delayMs, hang and xid');
 }
 
-const types: Record<string, ValueType<unknown> | undefined> = FIELDS;
+function parseFault(value: unknown): unknown {
+  if (!isRecord(value)) return value;
+  const types = new Map<string, ValueType<unknown>>(Object.entries(FIELDS));
+  return Object.fromEntries(
+    Object.entries(value).map(([name, part]) => [name, fromText(part, types.get(name))]),
+  );
+}
 
 /** As a flag, one fault: `gpu=2,error=15,afterMs=5000`, or `gpu=2,hang`. */
 export const faults: ValueType<readonly ReplayFault[]> = {
@@ -52,12 +60,10 @@ export const faults: ValueType<readonly ReplayFault[]> = {
     },
   },
   parse: (value) => {
-    const fault = parsePairs(
-      value.replace(/\bhang(?=\s*(,|$))/, 'hang=true'),
-      (part, key) => types[key]?.parse(part) ?? part,
-    );
-    return typeof fault === 'string' ? fault : [fault];
+    const fault = parsePairs(value.replace(/\bhang(?=\s*(,|$))/, 'hang=true'));
+    return isRecord(fault) ? [parseFault(fault)] : value;
   },
+  parseParts: (value) => (Array.isArray(value) ? value.map(parseFault) : value),
   check: (value) => (Array.isArray(value) ? Array.from(value, checkFault) : undefined),
   join: (earlier, later) => [...earlier, ...later],
 };

@@ -4,12 +4,19 @@ import { GpuNativeError, messageOf, quote, suggestion } from '../core/errors.js'
 import { readTextFile } from '../core/text-file.js';
 import { flatten } from './resolve.js';
 import { type Layer, SETTINGS, type Setting, type SettingName } from './settings.js';
-import { checkValue, isRecord } from './value-types.js';
+import { checkValue, fromText, isRecord } from './value-types.js';
 
 const MOST_MIB = 1;
 
 function parseYaml(text: string): Record<string, unknown> {
-  const documents = parseAllDocuments(text, { merge: true, logLevel: 'silent' });
+  // Every scalar stays text until its setting's type reads it, so that a name such as 1.10 is not
+  // turned into a number, and `yes` or "5000" work as they do in a variable.
+  const documents = parseAllDocuments(text, {
+    schema: 'failsafe',
+    customTags: ['null'],
+    merge: true,
+    logLevel: 'silent',
+  });
   const problem = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings])[0];
   if (problem) throw new Error(problem.message.split('\n')[0]?.replace(/:$/, ''));
   const contents = documents
@@ -24,9 +31,7 @@ function parseYaml(text: string): Record<string, unknown> {
 
 function checkEntry(name: string, value: unknown, folder: string): unknown {
   const { type }: Setting = SETTINGS[name as SettingName];
-  // A scalar is read as a variable would be, so that `yes`, "5000" and `eth0, eth1` all work.
-  const scalar = typeof value !== 'object';
-  const checked = checkValue(scalar ? type.parse(String(value).trim()) : value, type, name, value);
+  const checked = checkValue(fromText(value, type), type, name, value);
   return type.isPath ? resolve(folder, String(checked)) : checked;
 }
 

@@ -8,6 +8,8 @@ export interface ValueType<T> {
   parse(text: string): unknown;
   /** Undefined if the value is not of this type. May throw a more exact error. */
   check(value: unknown): T | undefined;
+  /** Like `parse`, for a list or an object whose scalars are still text. */
+  parseParts?(value: object): unknown;
   /** Joins the values of a flag that is given more than once. */
   join?(earlier: T, later: T): T;
   /** In a file, it is relative to the file's folder. */
@@ -16,6 +18,14 @@ export interface ValueType<T> {
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === '[object Object]';
+}
+
+/** A value from a file, where every scalar is text, as `check` takes it. */
+export function fromText(value: unknown, type: ValueType<unknown> | undefined): unknown {
+  if (typeof value === 'string') return type ? type.parse(value.trim()) : value;
+  return typeof value === 'object' && value !== null && type?.parseParts
+    ? type.parseParts(value)
+    : value;
 }
 
 const isText = (value: unknown): value is string =>
@@ -92,6 +102,8 @@ export function list<T = string>(
     expected: item === text ? 'a list of names' : `a list of ${item.expected}`,
     schema: { type: 'array', items: item.schema },
     parse: (value) => splitAtCommas(value).map(item.parse),
+    parseParts: (value) =>
+      Array.isArray(value) ? value.map((part) => fromText(part, item)) : value,
     check: (value) => {
       const items = Array.isArray(value) ? Array.from(value, item.check) : [undefined];
       return items.every((checked) => checked !== undefined) ? items : undefined;
@@ -100,13 +112,10 @@ export function list<T = string>(
 }
 
 /** `a=1,b=2` as an object, or else the text as it is, which no check of pairs accepts. */
-export function parsePairs(
-  value: string,
-  decode: (part: string, key: string) => unknown = (part) => part,
-): unknown {
+export function parsePairs(value: string, decode = (part: string) => part): unknown {
   const pairs = splitAtCommas(value).map((pair) => /^([^=]+?)\s*=\s*(.*)$/s.exec(pair));
   try {
-    return Object.fromEntries(pairs.map((pair) => [pair![1], decode(pair![2]!, pair![1]!)]));
+    return Object.fromEntries(pairs.map((pair) => [pair![1], decode(pair![2]!)]));
   } catch {
     return value;
   }

@@ -11,20 +11,16 @@ export interface Started {
   first: Frame;
 }
 
-async function loadReplay(config: Config): Promise<Replay | undefined> {
+export async function loadReplay(config: Config): Promise<Replay | undefined> {
   if (!config['replay.demo'] && config['replay.capture'] === undefined) return undefined;
   const { prepareReplay } = await import('../replay/index.js');
   return prepareReplay(config);
 }
 
-async function startWith(config: Config, replay: Replay | undefined): Promise<Started> {
+/** Starts a collector, whatever state its features turn out to be in. */
+export async function start(config: Config, replay: Replay | undefined): Promise<Started> {
   const collector = new NativeCollector(config, replay);
   return { collector, first: await collector.start() };
-}
-
-/** Starts a collector, whatever state its features turn out to be in. */
-export async function start(config: Config): Promise<Started> {
-  return startWith(config, await loadReplay(config));
 }
 
 export function faultError(features: readonly Feature[]): GpuNativeError | undefined {
@@ -38,7 +34,7 @@ export function faultError(features: readonly Feature[]): GpuNativeError | undef
 
 /** Starts a collector, and rejects if a feature has a fault. */
 export async function startWithoutFault(config: Config): Promise<NativeCollector> {
-  const { collector } = await start(config);
+  const { collector } = await start(config, await loadReplay(config));
   const error = faultError(collector.features());
   if (!error) return collector;
   await collector.close();
@@ -53,7 +49,7 @@ export async function probeWith(config: Config): Promise<ProbeReport> {
     ...(replay && { replay: replay.label }),
   } as const;
   try {
-    const { collector, first } = await startWith(config, replay);
+    const { collector, first } = await start(config, replay);
     const report = { ...head, features: collector.features(), devices: listDevices(first) };
     await collector.close();
     return report;

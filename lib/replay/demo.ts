@@ -7,7 +7,7 @@ const GIB_IN_KIB = 2 ** 20;
 const MEMORY_MIB = { total: 81_559, reserved: 479 };
 const POWER_CAP_W = 700;
 const AVERAGED_TICKS = 10;
-const BUS_NUMBERS = [0x18, 0x2a, 0x3a, 0x5d, 0x9a, 0xab, 0xba, 0xdb];
+const BUSES = ['18', '2A', '3A', '5D', '9A', 'AB', 'BA', 'DB'];
 
 // biome-ignore format: a table
 const PHASES = {
@@ -110,15 +110,16 @@ function demoGpu(index: number): PlayedGpu {
     uuid: `GPU-de300000-0000-4000-8000-${index.toString(16).padStart(12, '0')}`,
     serial: `DEMO${String(index).padStart(9, '0')}`,
     vbios_version: '00.00.00.00.01',
-    'pci.bus_id': `00000000:${(BUS_NUMBERS[index] ?? index + 0x60).toString(16).toUpperCase()}:00.0`,
+    'pci.bus_id': `0000000${Math.floor(index / BUSES.length)}:${BUSES[index % BUSES.length]}:00.0`,
   };
   return {
     texts: new Map(Object.entries(texts)),
     signals: new Map(Object.entries(signals)),
+    countsThrottleTime: true,
     processes: [{ kind: 'compute', pid: 4_100_000 + index, memoryMib: load.usedMib }],
   };
 }
 
-export function demoMachine(gpus = BUS_NUMBERS.length): PlayedMachine {
+export function demoMachine(gpus = BUSES.length): PlayedMachine {
   return { driver: '590.00.00', gpus: Array.from({ length: gpus }, (_, index) => demoGpu(index)) };
 }

@@ -20,6 +20,8 @@ export interface PlayedGpu {
   /** By field. One for a single NVLink is under `field@link`, and beats the one for all links. */
   readonly signals: Map<string, Signal>;
   readonly processes: Process[];
+  /** Its throttle times grow while their reasons are active, where a capture's stay as they were. */
+  readonly countsThrottleTime?: boolean;
 }
 
 export interface PlayedMachine {

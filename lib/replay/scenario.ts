@@ -55,7 +55,7 @@ function growthOf(gpu: PlayedGpu, name: string): Loop | null | undefined {
   const bit =
     name.startsWith(COUNTERS) && REASON_BITS.get(name.replace(COUNTERS, 'clocks_event_reasons.'));
   const reasons = signalOf(gpu, 'clocks_event_reasons.active');
-  if (!bit || !reasons) return undefined;
+  if (!gpu.countsThrottleTime || !bit || !reasons) return undefined;
   return { ...reasons, values: reasons.values.map((active) => (active & bit ? 1e6 : 0)) };
 }
 

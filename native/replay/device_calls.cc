@@ -91,7 +91,9 @@ Return nvmlDeviceGetMemoryInfo(Device device, Memory* memory) {
   call.get("memory.total", &memory->total)
       .get("memory.free", &memory->free)
       .get("memory.used", &memory->used);
-  memory->used += saturate<unsigned long long>(call.find("memory.reserved").value_or(0));
+  if (const auto reserved = call.find("memory.reserved")) {
+    memory->used = saturate<unsigned long long>(static_cast<double>(memory->used) + *reserved);
+  }
   return call;
 }
 

@@ -79,11 +79,13 @@ class GpuReader final : public DeviceReader {
       for (const auto input : inputs_.pcieBytes) table_.need(input);
     }
 
-    const Outcome outcome = table_.read(api, device, row);
+    Outcome outcome = table_.read(api, device, row);
+    // One call that fails says little, but a GPU that fails them all is as good as lost.
+    if (!outcome.lost && !outcome.answered && row.wantsAll()) outcome.lost = outcome.error;
     if (outcome.lost) return outcome;
-    if (outcome.error == kResetRequired || (status && outcome.error && !outcome.answered)) {
+    if (outcome.error == kResetRequired) {
       reportFailure(row, describe(outcome.error));
-    } else if (status) {
+    } else if (status && (outcome.answered || !outcome.error)) {
       status_.set(row, isThrottled() ? Health::kDegraded : Health::kOk);
     }
     if (allocated) row.set(allocatedSlot_, isAllocated());
