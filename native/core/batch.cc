@@ -124,7 +124,7 @@ Nanos Batch::checkDeadlines(Nanos now) {
     stopAwaiting(entry, Progress::kIdle);
     // One that had no fair chance to answer is left out, but is not to blame.
     const Nanos halfway = startedAt_ + (entry.deadline - startedAt_) / 2;
-    if (entry.unit->strand->busySince <= halfway) roster_.noteStuck(*entry.unit);
+    if (entry.unit->strand.busySince <= halfway) roster_.noteStuck(*entry.unit);
   }
   if (awaited_ == 0) complete(now);
   return next;

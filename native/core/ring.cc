@@ -37,7 +37,7 @@ double Ring::bytesToKeep(double rowWords, size_t layoutBytes) {
 }
 
 bool Ring::needsLayout(const Stream& stream, const Row& row) const {
-  if (stream.layoutId != row.layout()->id()) return true;
+  if (stream.layoutId != row.layoutId()) return true;
   return layouts_ == Layouts::kRepeated &&
          head_ - stream.layoutPosition > capacity_ / kLayoutRepeats;
 }
@@ -50,7 +50,7 @@ void Ring::write(Stream& stream, const Row& row, Nanos time) {
   const uint32_t number = stream.nextRow++;
   if (cost(stream, row) > capacity_) return;
   if (needsLayout(stream, row)) {
-    stream.layoutId = row.layout()->id();
+    stream.layoutId = row.layoutId();
     stream.layoutPosition = head_;
     writeLayout(stream.id, stream.layoutId, row.description());
   }

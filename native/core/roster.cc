@@ -55,7 +55,7 @@ class Roster::Context final : public SourceContext {
 class Roster::ScanJob final : public Job {
  public:
   ScanJob(Roster& roster, const UnitPtr& unit)
-      : Job(unit->strand, kScanSlack),
+      : Job(strandOf(unit), kScanSlack),
         roster_(roster),
         unit_(unit),
         type_(*unit->feature->type),
@@ -94,7 +94,7 @@ class Roster::ScanJob final : public Job {
 class Roster::ChoreJob final : public Job {
  public:
   ChoreJob(Roster& roster, const UnitPtr& unit)
-      : Job(unit->strand, kChoreSlack), roster_(roster), unit_(unit) {}
+      : Job(strandOf(unit), kChoreSlack), roster_(roster), unit_(unit) {}
 
  private:
   void run(Nanos) noexcept override {
@@ -120,7 +120,7 @@ class Roster::ChoreJob final : public Job {
 // Destructors can block in a driver, so they run on a lane, after any call still in flight.
 class Roster::DisposalJob final : public Job {
  public:
-  explicit DisposalJob(const UnitPtr& unit) : Job(unit->strand, kScanSlack), unit_(unit) {}
+  explicit DisposalJob(const UnitPtr& unit) : Job(strandOf(unit), kScanSlack), unit_(unit) {}
 
  private:
   void run(Nanos) noexcept override {

@@ -3,7 +3,7 @@
 namespace gpu_native {
 
 Row::Row(std::string reader, MetricFilter filter, OnDeclare onDeclare)
-    : reader_(std::move(reader)), filter_(std::move(filter)), onDeclare_(std::move(onDeclare)) {}
+    : filter_(std::move(filter)), reader_(std::move(reader)), onDeclare_(std::move(onDeclare)) {}
 
 void Row::declare(Layout layout) {
   if (layout_ && layout_->sameAs(layout)) return withdraw();
@@ -12,7 +12,7 @@ void Row::declare(Layout layout) {
 }
 
 void Row::withdraw() {
-  for (const Slot slot : slots_) values_[slot] = kUnknown;
+  for (const Slot slot : slots_) cells_[slot].value = kUnknown;
 }
 
 void Row::begin(const LayoutPtr& layout, Nanos now) {
@@ -23,15 +23,17 @@ void Row::begin(const LayoutPtr& layout, Nanos now) {
 }
 
 void Row::fillAsStuck() {
-  for (const Slot slot : slots_) values_[slot] = layout_->stuckValue(slot);
+  for (const Slot slot : slots_) cells_[slot].value = layout_->stuckValue(slot);
 }
 
 void Row::adopt(LayoutPtr layout) {
   layout_ = std::move(layout);
+  layoutId_ = layout_->id();
   slots_ = layout_->select(filter_);
-  values_.assign(layout_->size(), kUnknown);
-  wanted_.assign(layout_->size(), false);
-  for (const Slot slot : slots_) wanted_[slot] = true;
+  cells_.assign(layout_->size(), {});
+  for (const Slot slot : slots_) cells_[slot].wanted = true;
+  firstWanted_ = slots_.empty() ? 0 : slots_.front();
+  wantedSpan_ = slots_.empty() ? 0 : slots_.back() - firstWanted_ + 1;
   description_ = layout_->describe(reader_, slots_);
 }
 

@@ -23,13 +23,13 @@ class Row {
   // once, so it stands for the reader if a later call of the same read never returns.
   void declare(Layout layout);
   bool declared() const { return layout_ != nullptr; }
-  bool wants(Slot slot) const { return slot < wanted_.size() && wanted_[slot]; }
+  bool wants(Slot slot) const { return slot - firstWanted_ < wantedSpan_ && cells_[slot].wanted; }
   // The wanted slots, in order.
   const std::vector<Slot>& slots() const { return slots_; }
   // True for a full read, false for a watch: the time for work that no single series needs.
   bool wantsAll() const { return filter_.takesAll(); }
   void set(Slot slot, double value) {
-    if (wants(slot)) values_[slot] = value;
+    if (wants(slot)) cells_[slot].value = value;
   }
   // Sets the slots from 0 on.
   void setAll(std::initializer_list<double> values) {
@@ -46,24 +46,32 @@ class Row {
 
   void begin(const LayoutPtr& layout, Nanos now);
   void fillAsStuck();
-  const LayoutPtr& layout() const { return layout_; }
-  double value(Slot slot) const { return values_[slot]; }
+  uint32_t layoutId() const { return layoutId_; }
+  double value(Slot slot) const { return cells_[slot].value; }
   const std::string& description() const { return description_; }
   const std::string& problem() const { return problem_; }
 
  private:
+  struct Cell {
+    double value = kUnknown;
+    bool wanted = false;
+  };
+
   void adopt(LayoutPtr layout);
 
-  std::string reader_;
-  MetricFilter filter_;
-  OnDeclare onDeclare_;
   LayoutPtr layout_;
-  std::vector<Slot> slots_;
-  std::vector<char> wanted_;
-  std::vector<double> values_;
-  std::string description_;
-  std::string problem_;
+  uint32_t layoutId_ = 0;
+  // The range that holds every wanted slot, which answers most of a watch's `wants` from here.
+  Slot firstWanted_ = 0;
+  Slot wantedSpan_ = 0;
   Nanos startedAt_ = 0;
+  std::vector<Slot> slots_;
+  std::vector<Cell> cells_;  // By slot.
+  std::string problem_;
+  std::string description_;
+  MetricFilter filter_;
+  std::string reader_;
+  OnDeclare onDeclare_;
 };
 
 }  // namespace gpu_native

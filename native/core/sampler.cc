@@ -4,13 +4,13 @@ namespace gpu_native {
 
 Sampler::Sampler(Roster& roster, UnitPtr unit, const MetricFilter& filter, Nanos slack,
                  Callback callback)
-    : Job(unit->strand, slack),
+    : Job(strandOf(unit), slack),
       roster_(roster),
       scheduler_(roster.scheduler()),
       unit_(std::move(unit)),
+      callback_(std::move(callback)),
       row_(unit_->name, filter, [this](const LayoutPtr& layout) { declared(layout); }),
-      stuckRow_(unit_->name, filter),
-      callback_(std::move(callback)) {}
+      stuckRow_(unit_->name, filter) {}
 
 const Row& Sampler::stuckRow() {
   stuckRow_.begin(unit_->layout, 0);

@@ -28,9 +28,9 @@ class Sampler final : public Job {
   Roster& roster_;
   Scheduler& scheduler_;  // Outlives the roster: each lane owns a share of it.
   UnitPtr unit_;
+  Callback callback_;
   Row row_;
   Row stuckRow_;
-  Callback callback_;
 };
 
 }  // namespace gpu_native

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "core/exit_gate.h"
 
@@ -16,6 +17,10 @@ namespace {
 constexpr Nanos kGrace = 40 * kMillisecond;
 // Less work than this is done sooner than another lane could wake.
 constexpr Nanos kHandOverCost = 50 * kMicrosecond;
+// Before so short a job, planning for the others would cost more than it could save.
+constexpr Nanos kTrivialCost = 10 * kMicrosecond;
+// A plain sleep is cheaper than one that can be cut short, which counts at a kilohertz and more.
+constexpr Nanos kLongestNap = kMillisecond;
 constexpr Nanos kIdleLaneLifetime = 70 * kSecond;
 
 // Follows a rise at once and a fall slowly, so that a call that is often slow keeps its own lane.
@@ -42,59 +47,86 @@ class SignalsBlocked {
 
 void Scheduler::schedule(std::shared_ptr<Job> job, Nanos due) {
   if (job->cancelled_ || due >= job->due_) return;
-  job->due_ = due;
   if (job->runnable()) wakeLaneBy(due);
-  if (job->listed_) return;
-  job->listed_ = true;
-  jobs_.push_back(std::move(job));
+  const bool running = job->running_;
+  if (!running) dequeue(*job);
+  job->due_ = due;
+  if (!running) enqueue(std::move(job));
 }
 
 void Scheduler::cancel(Job& job) {
   job.cancelled_ = true;
-  unlist(job);
+  dequeue(job);
 }
 
 void Scheduler::drain() {
   draining_ = true;
   for (Lane* lane : idle_) {
     lane->wakeAt = 0;
-    lane->wake.notifyAll();
+    lane->wake.ring();
   }
 }
 
 bool Scheduler::ensureLane() {
   if (idle_.empty()) startLane(monotonicNow() + kIdleLaneLifetime);
-  const auto running = [](const auto& job) { return !job->runnable(); };
-  return !idle_.empty() || std::any_of(jobs_.begin(), jobs_.end(), running);
+  return !idle_.empty() || busyLanes_ > 0;
 }
 
-void Scheduler::unlist(Job& job) {
-  if (!job.listed_) return;
-  job.listed_ = false;
-  jobs_.erase(std::find_if(jobs_.begin(), jobs_.end(),
-                           [&](const auto& listed) { return listed.get() == &job; }));
+void Scheduler::enqueue(std::shared_ptr<Job> job) {
+  auto* place = &queue_;
+  while (*place && (*place)->due_ <= job->due_) place = &(*place)->next_;
+  job->next_ = std::move(*place);
+  *place = std::move(job);
+}
+
+std::shared_ptr<Job> Scheduler::dequeue(const Job& job) {
+  auto* place = &queue_;
+  while (*place && place->get() != &job) place = &(*place)->next_;
+  return *place ? std::exchange(*place, std::move((*place)->next_)) : nullptr;
+}
+
+const Job* Scheduler::firstRunnable() const {
+  const Job* job = queue_.get();
+  while (job && !job->runnable()) job = job->next_.get();
+  return job;
 }
 
 void Scheduler::serve(Lane& lane) {
   Lock held = lock();
   Nanos lastWork = monotonicNow();
   for (Nanos now = lastWork;;) {
-    for (; now < lane.wakeAt; now = monotonicNow()) lane.wake.waitUntil(held, lane.wakeAt);
+    for (; now < lane.wakeAt; now = monotonicNow()) sleep(held, lane, now);
     idle_.erase(std::find(idle_.begin(), idle_.end(), &lane));
 
-    while (auto job = mostUrgent(now)) lastWork = now = execute(held, std::move(job), now);
+    const Nanos wokeAt = now;
+    for (const Job* job; (job = firstRunnable()) && job->due_ <= now;) {
+      lastWork = now = execute(held, dequeue(*job), now);
+    }
 
-    const Nanos due = nextDue();
-    const bool needed = due != kNever && !someLaneWakesBy(due);
-    if (!needed && (draining_ || now >= lastWork + kIdleLaneLifetime)) return;
-    lane.wakeAt = needed ? due : lastWork + kIdleLaneLifetime;
+    lane.wakeAt = nextDuty(now, lastWork >= wokeAt);
+    if (lane.wakeAt == kNever) {
+      lane.wakeAt = lastWork + kIdleLaneLifetime;
+      if (draining_ || now >= lane.wakeAt) return;
+    }
     idle_.push_back(&lane);
   }
 }
 
+void Scheduler::sleep(Lock& held, Lane& lane, Nanos now) {
+  if (lane.wakeAt - now > kLongestNap) return void(lane.wake.waitUntil(held, lane.wakeAt));
+  const timespec until = toTimespec(lane.wakeAt);
+  lane.napping = true;
+  held.unlock();
+  clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr);
+  held.lock();
+  lane.napping = false;
+}
+
 Nanos Scheduler::execute(Lock& held, std::shared_ptr<Job> job, Nanos startedAt) {
   job->due_ = kNever;
+  job->running_ = true;
   job->strand_->busySince = startedAt;
+  ++busyLanes_;
   coverFor(*job, startedAt);
 
   held.unlock();
@@ -106,47 +138,48 @@ Nanos Scheduler::execute(Lock& held, std::shared_ptr<Job> job, Nanos startedAt) 
 
   // Taken under the lock, so that times never step back from one lane to the next.
   const Nanos now = monotonicNow();
+  --busyLanes_;
   job->strand_->busySince = kNever;
   job->expectedCost_ = blendCost(job->expectedCost_, now - startedAt);
-  if (job->cancelled_) return now;
-  const Nanos next = job->finish(startedAt, now);
+  const Nanos next = job->cancelled_ ? kNever : job->finish(startedAt, now);
+  job->running_ = false;
   job->due_ = std::min(job->due_, next);
-  if (job->due_ == kNever) unlist(*job);
+  if (job->due_ != kNever && !job->cancelled_) enqueue(std::move(job));
   return now;
 }
 
-std::shared_ptr<Job> Scheduler::mostUrgent(Nanos now) const {
-  const std::shared_ptr<Job>* best = nullptr;
-  for (const auto& job : jobs_) {
-    if (job->due_ > now || !job->runnable()) continue;
-    if (!best || job->deadline() < (*best)->deadline()) best = &job;
-  }
-  return best ? *best : nullptr;
-}
-
-Nanos Scheduler::nextDue() const {
-  Nanos due = kNever;
-  for (const auto& job : jobs_) {
-    if (job->runnable()) due = std::min(due, job->due_);
-  }
-  return due;
+// When a lane that is going idle is next needed. The lane that worked takes the next job too, while
+// its cache is warm. Beside frequent jobs one more stands by, which saves waking it to tell it so.
+Nanos Scheduler::nextDuty(Nanos now, bool worked) const {
+  const Job* next = firstRunnable();
+  if (!next) return kNever;
+  const auto lanesWaking = [&](Nanos from, Nanos until) {
+    return std::count_if(idle_.begin(), idle_.end(), [&](const Lane* lane) {
+      return lane->wakeAt >= from && lane->wakeAt <= until;
+    });
+  };
+  if (lanesWaking(worked ? next->due_ : 0, next->due_) == 0) return next->due_;
+  const Nanos standBy = next->deadline() + kGrace;
+  return next->deadline() - now < kGrace && lanesWaking(0, standBy) == 1 ? standBy : kNever;
 }
 
 void Scheduler::coverFor(const Job& taken, Nanos now) {
-  const Job* urgent = nullptr;
-  for (const auto& job : jobs_) {
-    if (job->runnable() && (!urgent || job->deadline() < urgent->deadline())) urgent = job.get();
+  const Job* const first = firstRunnable();
+  if (!first) return;
+  if (taken.expectedCost_ < kTrivialCost) {
+    return wakeLaneBy(first->due_ + std::min(first->slack_, kGrace) + kGrace);
   }
-  if (!urgent) return;
 
+  // Plays out what would happen if this lane ran the jobs alone.
   Nanos backlog = taken.expectedCost_;
-  for (const auto& job : jobs_) {
-    if (job->due_ <= now && job->slack_ <= urgent->slack_ && job->runnable()) {
-      backlog += job->expectedCost_;
-    }
+  Nanos helpAt = kNever;
+  for (const Job* job = first; job && job->due_ < helpAt; job = job->next_.get()) {
+    if (!job->runnable()) continue;
+    const bool late = backlog > kHandOverCost && now + backlog > job->deadline();
+    helpAt = std::min(helpAt, late ? job->due_ : job->deadline() + kGrace);
+    if (job->due_ <= now) backlog += job->expectedCost_;
   }
-  const bool late = backlog > kHandOverCost && now + backlog > urgent->deadline();
-  wakeLaneBy(late ? urgent->due_ : urgent->deadline() + kGrace);
+  wakeLaneBy(helpAt);
 }
 
 bool Scheduler::someLaneWakesBy(Nanos time) const {
@@ -156,9 +189,11 @@ bool Scheduler::someLaneWakesBy(Nanos time) const {
 
 void Scheduler::wakeLaneBy(Nanos time) {
   if (someLaneWakesBy(time)) return;
-  if (idle_.empty()) return startLane(time);
-  idle_.back()->wakeAt = time;
-  idle_.back()->wake.notifyAll();
+  const auto lane =
+      std::find_if(idle_.rbegin(), idle_.rend(), [](const Lane* idle) { return !idle->napping; });
+  if (lane == idle_.rend()) return startLane(time);
+  (*lane)->wakeAt = time;
+  (*lane)->wake.ring();
 }
 
 void Scheduler::startLane(Nanos wakeAt) {

@@ -1,6 +1,6 @@
 // Runs jobs on lanes, which are native threads.
 //
-// No job belongs to a lane. One lane runs all that is due, most urgent first, so cheap readers
+// No job belongs to a lane. One lane runs all that is due, in order, so cheap readers
 // share a wake-up. Before each job it makes sure that an idle lane will wake in time for the
 // others: at once if their measured costs say that they would be late, else a little after their
 // deadline, in case this job never returns. A stuck job thus keeps one thread and costs no more.
@@ -12,8 +12,8 @@
 #include <mutex>
 #include <vector>
 
+#include "core/alarm.h"
 #include "core/clock.h"
-#include "core/condition.h"
 
 namespace gpu_native {
 
@@ -43,10 +43,11 @@ class Job {
   Nanos deadline() const { return due_ + slack_; }
 
   std::shared_ptr<Strand> strand_;
+  std::shared_ptr<Job> next_;  // In the queue.
   Nanos slack_;
   Nanos due_ = kNever;
   Nanos expectedCost_ = 0;
-  bool listed_ = false;
+  bool running_ = false;
   bool cancelled_ = false;
 };
 
@@ -83,23 +84,27 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
  private:
   struct Lane {
-    Condition wake;
+    Alarm wake;
     Nanos wakeAt = 0;
+    bool napping = false;  // Cannot be woken before `wakeAt`.
   };
 
+  void enqueue(std::shared_ptr<Job> job);
+  std::shared_ptr<Job> dequeue(const Job& job);
   void serve(Lane& lane);
+  void sleep(Lock& lock, Lane& lane, Nanos now);
   Nanos execute(Lock& lock, std::shared_ptr<Job> job, Nanos now);
-  std::shared_ptr<Job> mostUrgent(Nanos now) const;
-  Nanos nextDue() const;
+  const Job* firstRunnable() const;
+  Nanos nextDuty(Nanos now, bool worked) const;
   void coverFor(const Job& taken, Nanos now);
   bool someLaneWakesBy(Nanos time) const;
   void wakeLaneBy(Nanos time);
   void startLane(Nanos wakeAt);
-  void unlist(Job& job);
 
   std::mutex mutex_;
-  std::vector<std::shared_ptr<Job>> jobs_;  // Waiting or running.
-  std::vector<Lane*> idle_;                 // The most recently used is last.
+  std::shared_ptr<Job> queue_;  // A list by due time.
+  std::vector<Lane*> idle_;     // The most recently used is last.
+  size_t busyLanes_ = 0;
   bool draining_ = false;
 };
 

@@ -16,24 +16,26 @@ struct Feature;
 
 // A source, a reader or a chore: something that is called on lanes, one call at a time.
 struct Unit {
-  uint32_t id = 0;
-  std::string name;
-  Feature* feature = nullptr;  // Null once retired.
-  std::shared_ptr<Strand> strand = std::make_shared<Strand>();
-  std::shared_ptr<Job> job;  // A source's scan or a chore's run.
+  // What every read touches comes first, to share a cache line.
+  Strand strand;
+  std::unique_ptr<Reader> reader;  // strand
+  LayoutPtr layout;  // Written with both the lock and the strand, so either is enough to read it.
   bool stuck = false;
   std::string problem;
 
-  std::unique_ptr<Source> source;  // strand
-  std::unique_ptr<Chore> chore;    // strand
-  std::unique_ptr<Reader> reader;  // strand
-
+  uint32_t id = 0;
+  std::string name;
+  Feature* feature = nullptr;  // Null once retired.
   bool isReader = false;
   Nanos shortestPeriod = 0;
-  LayoutPtr layout;  // Written with both the lock and the strand, so either is enough to read it.
+  std::shared_ptr<Job> job;        // A source's scan or a chore's run.
+  std::unique_ptr<Source> source;  // strand
+  std::unique_ptr<Chore> chore;    // strand
 };
 
 using UnitPtr = std::shared_ptr<Unit>;
+
+inline std::shared_ptr<Strand> strandOf(const UnitPtr& unit) { return {unit, &unit->strand}; }
 
 // One source and what it has offered.
 struct Feature {

@@ -101,7 +101,7 @@ Nanos Watch::sampled(Tap& tap, Nanos startedAt, Nanos now) {
 
 Nanos Watch::checkForStuck(Nanos now) {
   for (auto& [id, tap] : taps_) {
-    if (tap.withdrawn || tap.unit->strand->busySince > now - timeout_) continue;
+    if (tap.withdrawn || tap.unit->strand.busySince > now - timeout_) continue;
     tap.withdrawn = true;
     roster_.noteStuck(*tap.unit);
     write(tap, tap.sampler->stuckRow(), now);

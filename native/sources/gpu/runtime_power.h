@@ -11,20 +11,11 @@ class RuntimePower {
   RuntimePower(const std::string& sysRoot, const std::string& pciAddress)
       : file_(sysRoot + "/bus/pci/devices/" + pciAddress + "/power/runtime_status") {}
 
-  bool suspended(Nanos now) {
-    if (now < awakeUntil_) return false;
-    // Also "suspending".
-    if (startsWith(file_.readLine().value_or(""), "suspend")) return true;
-    awakeUntil_ = now + kAwakeForAtLeast;
-    return false;
-  }
+  // Also while it is "suspending".
+  bool suspended() { return startsWith(file_.readLine().value_or(""), "suspend"); }
 
  private:
-  // Spares a fast watch a system call for each GPU and tick.
-  static constexpr Nanos kAwakeForAtLeast = 100 * kMillisecond;
-
   HeldFile file_;
-  Nanos awakeUntil_ = 0;
 };
 
 }  // namespace gpu_native

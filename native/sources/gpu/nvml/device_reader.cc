@@ -14,11 +14,11 @@ void DeviceReader::read(Row& row) {
   if (!row.declared()) standFor(row, gpu_->lastIdentity());
   if (gpu_->suspended(row.startedAt())) return reportSuspended(row);
 
-  const Session::Use use(*gpu_->shared().session, row.startedAt(), gpu_->index());
+  const Session::Use use(caller_, row.startedAt());
   switch (use.verdict()) {
     case Session::Use::Verdict::kRestarting: return;
     case Session::Use::Verdict::kNotRunning: return fail(row, "NVML is not running");
-    case Session::Use::Verdict::kCallOnGpuIsStuck: return fail(row, "a call has not returned");
+
     case Session::Use::Verdict::kGranted: break;
   }
   if (const Return code = readAttached(use, row)) fail(row, describe(code));

@@ -30,9 +30,10 @@ class DeviceReader : public Reader {
   Return readAttached(const Session::Use& use, Row& row);
 
   GpuPtr gpu_;
+  Session::Caller caller_ = gpu_->newCaller();
   AttachmentPtr attachment_;
-  std::string declaredId_;
   Nanos surveyDue_ = 0;
+  std::string declaredId_;
 };
 
 }  // namespace gpu_native::nvml

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "core/condition.h"
+#include "core/alarm.h"
 #include "core/source.h"
 
 namespace gpu_native::nvml {

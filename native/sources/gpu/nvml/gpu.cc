@@ -9,6 +9,8 @@ namespace gpu_native::nvml {
 namespace {
 
 constexpr Nanos kLongestAttachPause = kSecond;
+// Spares a fast watch a system call for each GPU and tick.
+constexpr Nanos kAwakeForAtLeast = 100 * kMillisecond;
 
 Attributes commonAttributes(const std::string& id, unsigned index) {
   return {{"hw.id", id},
@@ -41,6 +43,11 @@ Gpu::Gpu(Shared shared, unsigned index, std::string likelyAddress)
 std::string Gpu::unitName(const char* part) const { return "gpu" + std::to_string(index_) + part; }
 
 AttachmentPtr Gpu::attach(const Session::Use& use) {
+  if (use.caller().gpuIsStuck(use.since())) {
+    auto refusal = std::make_shared<Attachment>();
+    refusal->code = kTimeout;
+    return refusal;
+  }
   const Lock attaching(attaching_);
   if (attachment_ && attachment_->generation == use.generation()) {
     const Nanos pause = std::min(shared_.retryInterval, kLongestAttachPause);
@@ -117,8 +124,12 @@ void Gpu::watchPower(const std::string& pciAddress) {
 }
 
 bool Gpu::suspended(Nanos now) {
+  if (now < awakeUntil_.load(std::memory_order_relaxed)) return false;
   const Lock lock(mutex_);
-  return power_ && power_->suspended(now);
+  if (power_ && power_->suspended()) return true;
+  // Until its address is known, there is nothing to remember.
+  if (attachment_) awakeUntil_.store(now + kAwakeForAtLeast, std::memory_order_relaxed);
+  return false;
 }
 
 bool Gpu::failing() const {

@@ -22,12 +22,12 @@ struct Shared {
 // The result of one attempt to reach a GPU.
 struct Attachment {
   Return code = kSuccess;
-  Device device = nullptr;
-  Identity identity;
-  Return xidSupport = kNotSupported;
-  uint64_t generation = 0;
-  Nanos time = 0;
   mutable std::atomic<Return> lost{kSuccess};  // Set by whoever finds the handle dead.
+  uint64_t generation = 0;
+  Device device = nullptr;
+  Nanos time = 0;
+  Return xidSupport = kNotSupported;
+  Identity identity;
 
   Return problem() const { return code != kSuccess ? code : lost.load(); }
   bool usable(const Session::Use& use) const {
@@ -45,6 +45,7 @@ class Gpu {
 
   const Shared& shared() const { return shared_; }
   unsigned index() const { return index_; }
+  Session::Caller newCaller() const { return Session::Caller(shared_.session, index_); }
   // The name of one of this GPU's readers or chores.
   std::string unitName(const char* part = "") const;
 
@@ -60,6 +61,7 @@ class Gpu {
   AttachmentPtr identify(const Session::Use& use) const;
   void watchPower(const std::string& pciAddress);
 
+  std::atomic<Nanos> awakeUntil_{0};
   const Shared shared_;
   const unsigned index_;
   const std::string likelyAddress_;

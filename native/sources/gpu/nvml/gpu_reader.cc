@@ -130,13 +130,13 @@ class GpuReader final : public DeviceReader {
     row.reportProblem("suspended, and left asleep");
   }
 
-  std::shared_ptr<PcieRates> rates_;
-  std::string rateChore_;
-  SeriesTable table_;
-  DeviceInputs inputs_{};
   StatusSeries status_;
   Slot allocatedSlot_ = kNoSlot;
   Slot pcieSlots_[2] = {kNoSlot, kNoSlot};
+  SeriesTable table_;
+  DeviceInputs inputs_{};
+  std::shared_ptr<PcieRates> rates_;
+  std::string rateChore_;
   PcieTotal pcieTotals_[2];
   std::optional<Return> rateSupport_;
   Nanos nextRateSample_ = 0;

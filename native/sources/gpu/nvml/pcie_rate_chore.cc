@@ -12,7 +12,7 @@ class PcieRateChore final : public Chore {
   Nanos run() override {
     const Nanos now = monotonicNow();
     if (!rates_->requested.exchange(false) || gpu_->suspended(now)) return kNever;
-    if (const Session::Use use{*gpu_->shared().session, now, gpu_->index()}) {
+    if (const Session::Use use{caller_, now}) {
       const AttachmentPtr attachment = gpu_->attach(use);
       if (attachment->usable(use)) rates_->sample(use.api(), attachment->device);
     }
@@ -21,6 +21,7 @@ class PcieRateChore final : public Chore {
 
  private:
   GpuPtr gpu_;
+  Session::Caller caller_ = gpu_->newCaller();
   std::shared_ptr<PcieRates> rates_;
 };
 

@@ -7,6 +7,9 @@
 namespace gpu_native::nvml {
 namespace {
 
+// Enough for every field of 18 NVLinks.
+constexpr int kMostFieldsPerCall = 192;
+
 double decodeField(const FieldValue& field) {
   const Value& value = field.value;
   switch (field.valueType) {
@@ -49,43 +52,41 @@ size_t QuerySet::add(const Query& query) {
 void QuerySet::need(size_t query) {
   Entry& entry = entries_[query];
   if (std::exchange(entry.needed, true)) return;
-  (entry.query.call ? neededCalls_ : neededFields_).push_back(query);
+  entry.nextNeeded = std::exchange(entry.query.call ? neededCalls_ : neededFields_, &entry);
 }
 
 Outcome QuerySet::run(const Api& api, Device device) {
   Outcome outcome;
-  if (!neededFields_.empty()) runFields(api, device);
-  for (const size_t index : neededFields_) {
-    entries_[index].needed = false;
-    tally(outcome, entries_[index].answer.code);
+  while (neededFields_) runFields(api, device, outcome);
+  for (; neededCalls_; neededCalls_ = neededCalls_->nextNeeded) {
+    const Query& query = neededCalls_->query;
+    auto& [code, outputs] = neededCalls_->answer;
+    neededCalls_->needed = false;
+    outputs.fill(kUnknown);
+    code = outcome.lost ? outcome.lost : query.call(api, device, query.argument, outputs);
+    tally(outcome, code);
   }
-  for (const size_t index : neededCalls_) {
-    auto& [query, answer, needed] = entries_[index];
-    needed = false;
-    answer.outputs.fill(kUnknown);
-    answer.code =
-        outcome.lost ? outcome.lost : query.call(api, device, query.argument, answer.outputs);
-    tally(outcome, answer.code);
-  }
-  neededFields_.clear();
-  neededCalls_.clear();
   return outcome;
 }
 
-void QuerySet::runFields(const Api& api, Device device) {
-  batch_.assign(neededFields_.size(), {});
-  for (size_t i = 0; i < batch_.size(); ++i) {
-    batch_[i].fieldId = entries_[neededFields_[i]].query.field;
-    batch_[i].scopeId = entries_[neededFields_[i]].query.argument;
+void QuerySet::runFields(const Api& api, Device device, Outcome& outcome) {
+  FieldValue batch[kMostFieldsPerCall];
+  int count = 0;
+  for (const Entry* entry = neededFields_; entry && count < kMostFieldsPerCall;
+       entry = entry->nextNeeded) {
+    FieldValue& record = batch[count++] = {};
+    record.fieldId = entry->query.field;
+    record.scopeId = entry->query.argument;
     // A record that the driver leaves untouched must not read as a zero.
-    batch_[i].value.dVal = kUnknown;
+    record.value.dVal = kUnknown;
   }
-  const Return code =
-      api.nvmlDeviceGetFieldValues(device, static_cast<int>(batch_.size()), batch_.data());
-  for (size_t i = 0; i < batch_.size(); ++i) {
-    Answer& answer = entries_[neededFields_[i]].answer;
-    answer.code = code != kSuccess ? code : batch_[i].nvmlReturn;
-    answer.outputs[0] = decodeField(batch_[i]);
+  const Return code = api.nvmlDeviceGetFieldValues(device, count, batch);
+  for (int i = 0; i < count; ++i, neededFields_ = neededFields_->nextNeeded) {
+    Answer& answer = neededFields_->answer;
+    neededFields_->needed = false;
+    answer.code = code != kSuccess ? code : batch[i].nvmlReturn;
+    answer.outputs[0] = decodeField(batch[i]);
+    tally(outcome, answer.code);
   }
 }
 

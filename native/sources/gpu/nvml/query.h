@@ -51,18 +51,19 @@ class QuerySet {
   const Answer& answer(size_t query) const { return entries_[query].answer; }
 
  private:
+  // The needed entries form two lists, so that a read touches no memory but theirs.
   struct Entry {
     Query query;
+    Entry* nextNeeded = nullptr;
     Answer answer{};
     bool needed = false;
   };
 
-  void runFields(const Api& api, Device device);
+  void runFields(const Api& api, Device device, Outcome& outcome);
 
-  std::vector<Entry> entries_;
-  std::vector<size_t> neededCalls_;
-  std::vector<size_t> neededFields_;
-  std::vector<FieldValue> batch_;
+  std::vector<Entry> entries_;  // Grows only while nothing is needed.
+  Entry* neededCalls_ = nullptr;
+  Entry* neededFields_ = nullptr;
 };
 
 }  // namespace gpu_native::nvml

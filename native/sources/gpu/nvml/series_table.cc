@@ -12,36 +12,43 @@ SeriesTable::Input SeriesTable::input(Scale scale, std::vector<Way> ways) {
 
 SeriesTable::Input SeriesTable::series(const char* metric, Attributes attributes, Scale scale,
                                        std::vector<Way> ways) {
-  Entry entry{metric, std::move(attributes), scale, std::move(ways)};
-  for (const Way& way : entry.ways) entry.queries.push_back(queries_.add(way.query));
-  if (entry.ways.empty()) entry.refusal = kFunctionNotFound;
-  entries_.push_back(std::move(entry));
+  const Return refusal = ways.empty() ? kFunctionNotFound : kNotSupported;
+  entries_.push_back({metric, std::move(attributes), scale, std::move(ways), refusal});
+  chosen_.emplace_back();
   return entries_.size() - 1;
 }
 
 Outcome SeriesTable::survey(const Api& api, Device device) {
-  std::vector<Entry*> open;
-  for (Entry& entry : entries_) {
-    if (!entry.ways.empty()) open.push_back(&entry);
+  std::vector<Input> open;
+  for (Input input = 0; input < entries_.size(); ++input) {
+    if (!entries_[input].ways.empty()) open.push_back(input);
   }
   for (size_t way = 0; !open.empty(); ++way) {
-    for (const Entry* entry : open) queries_.need(entry->queries[way]);
+    std::vector<size_t> round;
+    for (const Input input : open) round.push_back(choiceOf(input, way).query);
+    for (const size_t query : round) queries_.need(query);
     const Outcome outcome = queries_.run(api, device);
     if (outcome.lost) return outcome;
-    const auto settled = [&](Entry* entry) {
-      return consider(*entry, way) || way + 1 == entry->ways.size();
+    const auto settled = [&](Input input) {
+      return consider(input, way) || way + 1 == entries_[input].ways.size();
     };
     open.erase(std::remove_if(open.begin(), open.end(), settled), open.end());
   }
   return {};
 }
 
+SeriesTable::Choice SeriesTable::choiceOf(Input input, size_t way) {
+  const auto& [query, output, derive] = entries_[input].ways[way];
+  return {queries_.add(query), output, derive ? &derive : nullptr, entries_[input].scale};
+}
+
 // True if the way works now. One that may work later is kept unless a further one works now.
-bool SeriesTable::consider(Entry& entry, size_t way) {
-  const Return code = queries_.answer(entry.queries[way]).code;
-  const bool works = !std::isnan(valueBy(entry, way));
-  if (works || (entry.way == kNoWay && !meansUnsupported(code))) entry.way = way;
-  if (way == 0 || code != kFunctionNotFound) entry.refusal = code;
+bool SeriesTable::consider(Input input, size_t way) {
+  const Choice choice = choiceOf(input, way);
+  const Return code = queries_.answer(choice.query).code;
+  const bool works = !std::isnan(valueBy(choice));
+  if (works || (!has(input) && !meansUnsupported(code))) chosen_[input] = choice;
+  if (way == 0 || code != kFunctionNotFound) entries_[input].refusal = code;
   return works;
 }
 
@@ -54,7 +61,7 @@ void SeriesTable::declareInto(Layout& layout) {
     if (!entry.metric) continue;
     if (has(input)) {
       layout.add(entry.metric, entry.attributes);
-      bySlot_.push_back(input);
+      bySlot_.push_back(chosen_[input]);
     } else {
       layout.lacks(entry.metric, whyNot(input));
     }
@@ -62,31 +69,27 @@ void SeriesTable::declareInto(Layout& layout) {
 }
 
 void SeriesTable::need(Input input) {
-  if (has(input)) queries_.need(entries_[input].queries[entries_[input].way]);
+  if (has(input)) queries_.need(chosen_[input].query);
 }
 
 Outcome SeriesTable::read(const Api& api, Device device, Row& row) {
   const auto isOurs = [&](Slot slot) { return slot - firstSlot_ < bySlot_.size(); };
   for (const Slot slot : row.slots()) {
-    if (isOurs(slot)) need(bySlot_[slot - firstSlot_]);
+    if (isOurs(slot)) queries_.need(bySlot_[slot - firstSlot_].query);
   }
   const Outcome outcome = queries_.run(api, device);
   for (const Slot slot : row.slots()) {
-    if (isOurs(slot)) row.set(slot, value(bySlot_[slot - firstSlot_]));
+    if (isOurs(slot)) row.set(slot, valueBy(bySlot_[slot - firstSlot_]));
   }
   return outcome;
 }
 
-double SeriesTable::value(Input input) const {
-  return has(input) ? valueBy(entries_[input], entries_[input].way) : kUnknown;
-}
-
-double SeriesTable::valueBy(const Entry& entry, size_t way) const {
-  const Answer& answer = queries_.answer(entry.queries[way]);
-  if (answer.code != kSuccess) return kUnknown;
-  const double value =
-      entry.ways[way].derive(answer.outputs) * entry.scale.times / entry.scale.over;
-  return value >= entry.scale.lowest && value <= entry.scale.highest ? value : kUnknown;
+double SeriesTable::valueBy(const Choice& choice) const {
+  const auto& [code, outputs] = queries_.answer(choice.query);
+  if (code != kSuccess) return kUnknown;
+  const double raw = choice.derive ? (*choice.derive)(outputs) : outputs[choice.output];
+  const double value = raw * choice.scale.times / choice.scale.over;
+  return value >= choice.scale.lowest && value <= choice.scale.highest ? value : kUnknown;
 }
 
 }  // namespace gpu_native::nvml

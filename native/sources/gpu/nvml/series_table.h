@@ -11,12 +11,12 @@ namespace gpu_native::nvml {
 struct Way {
   using Derive = std::function<double(const Outputs&)>;
 
-  Way(Query query, size_t output = 0)
-      : query(query), derive([output](const Outputs& outputs) { return outputs[output]; }) {}
+  Way(Query query, size_t output = 0) : query(query), output(output) {}
   Way(Query query, Derive derive) : query(query), derive(std::move(derive)) {}
 
   Query query;
-  Derive derive;
+  size_t output = 0;
+  Derive derive;  // If set, used instead of `output`.
 };
 
 // From NVML's unit to the base unit. A result outside the physical range is unknown.
@@ -43,7 +43,7 @@ class SeriesTable {
 
   // Finds the first way that works for each number. A table is surveyed and declared once.
   Outcome survey(const Api& api, Device device);
-  bool has(Input input) const { return entries_[input].way != kNoWay; }
+  bool has(Input input) const { return chosen_[input].query != kNoQuery; }
   std::string whyNot(Input input) const;
   // Adds the series that have a way, and the reasons for the others.
   void declareInto(Layout& layout);
@@ -52,28 +52,36 @@ class SeriesTable {
   // Asks for the wanted series and the needed inputs, and sets the series' slots.
   Outcome read(const Api& api, Device device, Row& row);
   // Valid after a read that needed it.
-  double value(Input input) const;
+  double value(Input input) const { return has(input) ? valueBy(chosen_[input]) : kUnknown; }
 
  private:
-  static constexpr size_t kNoWay = std::numeric_limits<size_t>::max();
+  static constexpr size_t kNoQuery = std::numeric_limits<size_t>::max();
 
   struct Entry {
     const char* metric;
     Attributes attributes;
     Scale scale;
     std::vector<Way> ways;
-    std::vector<size_t> queries{};  // One for each way.
-    size_t way = kNoWay;
     Return refusal = kNotSupported;
   };
 
-  double valueBy(const Entry& entry, size_t way) const;
-  bool consider(Entry& entry, size_t way);
+  // All that a read needs of a way, in one place: after each sleep, a watch finds the cache cold.
+  struct Choice {
+    size_t query = kNoQuery;
+    size_t output = 0;
+    const Way::Derive* derive = nullptr;
+    Scale scale;
+  };
 
-  QuerySet queries_;
-  std::vector<Entry> entries_;
-  std::vector<Input> bySlot_;  // The entries of the slots from `firstSlot_` on.
+  Choice choiceOf(Input input, size_t way);
+  double valueBy(const Choice& choice) const;
+  bool consider(Input input, size_t way);
+
   Slot firstSlot_ = 0;
+  std::vector<Choice> bySlot_;  // From `firstSlot_` on.
+  QuerySet queries_;
+  std::vector<Choice> chosen_;  // By input.
+  std::vector<Entry> entries_;
 };
 
 }  // namespace gpu_native::nvml

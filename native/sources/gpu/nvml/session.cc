@@ -52,12 +52,13 @@ bool Session::restart() {
 
 bool Session::cycle(Lock& lock) {
   const Nanos now = monotonicNow();
-  const auto isOld = [&](const Use* use) { return now - use->since() > kQuietPatience; };
-  if (std::any_of(uses_.begin(), uses_.end(), isOld)) return false;
+  if (oldestCall() < now - kQuietPatience) return false;
 
   restartingSince_ = now;
-  while (!uses_.empty() && changed_.waitUntil(lock, now + kQuietPatience)) continue;
-  const bool quiet = uses_.empty();
+  bool quiet = false;
+  while (!(quiet = oldestCall() == kNever) && monotonicNow() < now + kQuietPatience) {
+    changed_.waitUntil(lock, monotonicNow() + kMillisecond);
+  }
   if (quiet) {
     lock.unlock();
     stop();
@@ -68,7 +69,7 @@ bool Session::cycle(Lock& lock) {
     ++generation_;
   }
   restartingSince_ = kNever;
-  changed_.notifyAll();
+  changed_.ring();
   return quiet;
 }
 
@@ -79,33 +80,43 @@ void Session::stop() {
   *running_ = false;
 }
 
-Session::Use::Use(Session& session, Nanos now, unsigned gpuIndex)
-    : session_(session), since_(now), gpuIndex_(gpuIndex) {
-  const Lock lock(session_.mutex_);
-  verdict_ = judge();
-  if (verdict_ != Verdict::kGranted) return;
-  session_.uses_.push_back(this);
-  session_.library_.enterThread();
+Nanos Session::oldestCall() const {
+  Nanos oldest = kNever;
+  for (const Caller* caller : callers_) oldest = std::min(oldest, caller->callingSince_.load());
+  return oldest;
 }
 
-Session::Use::~Use() {
-  if (verdict_ != Verdict::kGranted) return;
-  const Lock lock(session_.mutex_);
-  session_.uses_.erase(std::find(session_.uses_.begin(), session_.uses_.end(), this));
-  if (session_.restartingSince_ != kNever) session_.changed_.notifyAll();
+Session::Caller::Caller(std::shared_ptr<Session> session, unsigned gpuIndex)
+    : session_(std::move(session)), gpuIndex_(gpuIndex) {
+  const Lock lock(session_->mutex_);
+  session_->callers_.push_back(this);
 }
 
-Session::Use::Verdict Session::Use::judge() const {
-  if (session_.restartingSince_ != kNever) {
-    const bool hung = since_ - session_.restartingSince_ > kGiveUpAfter;
-    return hung ? Verdict::kNotRunning : Verdict::kRestarting;
+Session::Caller::~Caller() {
+  const Lock lock(session_->mutex_);
+  auto& callers = session_->callers_;
+  callers.erase(std::find(callers.begin(), callers.end(), this));
+}
+
+bool Session::Caller::gpuIsStuck(Nanos now) const {
+  const Lock lock(session_->mutex_);
+  return std::any_of(
+      session_->callers_.begin(), session_->callers_.end(), [&](const Caller* other) {
+        return other->gpuIndex_ == gpuIndex_ && other->callingSince_ < now - kGiveUpAfter;
+      });
+}
+
+Session::Use::Use(Caller& caller, Nanos now)
+    : caller_(caller), session_(*caller.session_), since_(now) {
+  caller_.callingSince_ = now;
+  const Nanos restartingSince = session_.restartingSince_;
+  if (restartingSince == kNever && *session_.running_) {
+    session_.library_.enterThread();
+    return;
   }
-  if (!*session_.running_) return Verdict::kNotRunning;
-  for (const Use* other : session_.uses_) {
-    const bool sameGpu = gpuIndex_ != kNoGpu && other->gpuIndex_ == gpuIndex_;
-    if (sameGpu && since_ - other->since_ > kGiveUpAfter) return Verdict::kCallOnGpuIsStuck;
-  }
-  return Verdict::kGranted;
+  caller_.callingSince_ = kNever;
+  const bool briefly = restartingSince != kNever && now - restartingSince < kGiveUpAfter;
+  verdict_ = briefly ? Verdict::kRestarting : Verdict::kNotRunning;
 }
 
 Return Session::Use::createEventSet(EventSet& set) {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/condition.h"
+#include "core/alarm.h"
 #include "sources/gpu/nvml/library.h"
 
 namespace gpu_native::nvml {
@@ -26,27 +26,42 @@ class Session {
   bool restart();
   const std::shared_ptr<std::atomic<bool>>& running() const { return running_; }
 
-  // The right to make calls. NVML is not shut down while one is granted.
-  class Use {
+  // One for each object that makes calls, which makes them one at a time.
+  class Caller {
    public:
     static constexpr unsigned kNoGpu = std::numeric_limits<unsigned>::max();
 
-    enum class Verdict {
-      kGranted,
-      kRestarting,
-      kNotRunning,
-      // Whichever collector made it; a further call would only strand another thread.
-      kCallOnGpuIsStuck,
-    };
+    explicit Caller(std::shared_ptr<Session> session, unsigned gpuIndex = kNoGpu);
+    ~Caller();
+    Caller(const Caller&) = delete;
+    Caller& operator=(const Caller&) = delete;
 
-    Use(Session& session, Nanos now, unsigned gpuIndex = kNoGpu);
-    ~Use();
+    // Whether another caller, of any collector, is stuck in this GPU. A further call would only
+    // strand another thread.
+    bool gpuIsStuck(Nanos now) const;
+
+   private:
+    friend class Session;
+
+    std::shared_ptr<Session> session_;
+    unsigned gpuIndex_;
+    std::atomic<Nanos> callingSince_{kNever};
+  };
+
+  // The right to make calls. NVML is not shut down while one is granted.
+  class Use {
+   public:
+    enum class Verdict { kGranted, kRestarting, kNotRunning };
+
+    Use(Caller& caller, Nanos now);
+    ~Use() { caller_.callingSince_.store(kNever, std::memory_order_release); }
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
 
     explicit operator bool() const { return verdict_ == Verdict::kGranted; }
     Verdict verdict() const { return verdict_; }
     Nanos since() const { return since_; }
+    const Caller& caller() const { return caller_; }
 
     // These need a granted use.
     const Api& api() const { return session_.library_.api(); }
@@ -58,26 +73,27 @@ class Session {
     void freeEventSet(EventSet set);
 
    private:
-    Verdict judge() const;
-
+    Caller& caller_;
     Session& session_;
     Nanos since_;
-    unsigned gpuIndex_;
-    Verdict verdict_;
+    Verdict verdict_ = Verdict::kGranted;
   };
 
  private:
   bool cycle(Lock& lock);
+  Nanos oldestCall() const;
   void stop();
 
   std::mutex mutex_;
-  Condition changed_;
+  Alarm changed_;
   Library library_;  // Changed only while `restartingSince_` is set and there are no uses.
   Status status_;
   std::shared_ptr<std::atomic<bool>> running_ = std::make_shared<std::atomic<bool>>(false);
-  Nanos restartingSince_ = kNever;
+  // A use sets its caller's time and then reads this; a restart sets this and then reads the times.
+  // Both are sequentially consistent, so at least one of the two sees the other.
+  std::atomic<Nanos> restartingSince_{kNever};
   uint64_t generation_ = 0;
-  std::vector<const Use*> uses_;
+  std::vector<const Caller*> callers_;
   std::vector<EventSet> eventSets_;
 };
 

@@ -59,7 +59,7 @@ class NvmlSource final : public Source {
  private:
   bool allSuspended(const Strings& addresses) const {
     const auto suspended = [&](const std::string& address) {
-      return RuntimePower(shared_.sysRoot, address).suspended(monotonicNow());
+      return RuntimePower(shared_.sysRoot, address).suspended();
     };
     return !addresses.empty() && std::all_of(addresses.begin(), addresses.end(), suspended);
   }
@@ -72,7 +72,8 @@ class NvmlSource final : public Source {
   }
 
   Status matchGpus(const Strings& addresses) {
-    const Session::Use use(*shared_.session, monotonicNow());
+    Session::Caller caller(shared_.session);
+    const Session::Use use(caller, monotonicNow());
     if (!use) return status_;
     unsigned count = 0;
     if (const Return code = use.api().nvmlDeviceGetCount_v2(&count)) {

@@ -14,19 +14,17 @@ class XidChore final : public Chore {
   explicit XidChore(GpuPtr gpu) : gpu_(std::move(gpu)) {}
 
   ~XidChore() override {
-    Session::Use use(*gpu_->shared().session, monotonicNow());
+    Session::Use use(caller_, monotonicNow());
     if (use) closeSet(use);
   }
 
   Nanos run() override {
     const Nanos now = monotonicNow();
-    // The set is polled even after its GPU is lost: that is when the XID that says why arrives.
-    if (const Session::Use use{*gpu_->shared().session, now}) {
+    if (Session::Use use{caller_, now}) {
+      // The set is polled even after its GPU is lost: that is when the XID that says why arrives.
       if (hasSet(use) && !drain(use)) return now;
-      if (attachment_ && attachment_->usable(use)) return nextOnGrid(now, kPollPeriod);
-    }
-    if (!gpu_->suspended(now)) {
-      if (Session::Use use{*gpu_->shared().session, now, gpu_->index()}) listen(use);
+      const bool listening = attachment_ && attachment_->usable(use);
+      if (!listening && !gpu_->suspended(now)) listen(use);
     }
     return nextOnGrid(now, kPollPeriod);
   }
@@ -86,6 +84,7 @@ class XidChore final : public Chore {
   }
 
   GpuPtr gpu_;
+  Session::Caller caller_ = gpu_->newCaller();
   AttachmentPtr attachment_;  // The one that `set_` was made for.
   EventSet set_ = nullptr;
 };
