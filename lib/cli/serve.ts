@@ -9,6 +9,7 @@ import type { Feature } from '../core/types.js';
 import type { Exporter, ExportSource } from '../exporters/exporter.js';
 import { log } from './log.js';
 import { logEffective, logEvent, logRequested } from './serve-log.js';
+import { preferSmallHeap } from './small-heap.js';
 import { replayNotice } from './terminal.js';
 
 const FLUSH_MS = 5000;
@@ -95,6 +96,7 @@ function nextStopSignal(): Promise<string> {
 
 /** The caller must end the process afterwards: an exporter may still be waiting for a dead sink. */
 export async function runServe(config: Config): Promise<void> {
+  preferSmallHeap();
   const replay = await loadReplay(config);
   const stopSignal = nextStopSignal();
   logRequested(

@@ -1,15 +1,9 @@
 // The thread that encodes and sends OTLP, through OpenTelemetry's own exporters. They take headers,
 // certificates, compression and timeouts from the standard OTEL_* variables.
 
+import { createRequire } from 'node:module';
 import { parentPort, workerData } from 'node:worker_threads';
-import { defaultResource, resourceFromAttributes } from '@opentelemetry/resources';
-import {
-  AggregationTemporality,
-  DataPointType,
-  InstrumentType,
-  type PushMetricExporter,
-  type ScopeMetrics,
-} from '@opentelemetry/sdk-metrics';
+import type { PushMetricExporter, ScopeMetrics } from '@opentelemetry/sdk-metrics';
 import { messageOf } from '../core/errors.js';
 import { Frame } from '../core/frame.js';
 import { Layout } from '../core/layout.js';
@@ -19,13 +13,25 @@ import { toScopeMetrics } from './metric-data.js';
 import type { OtlpJob, OtlpOutcome, OtlpTarget } from './otlp.js';
 
 const PACKAGES = {
-  grpc: () => import('@opentelemetry/exporter-metrics-otlp-grpc'),
-  'http/protobuf': () => import('@opentelemetry/exporter-metrics-otlp-proto'),
-  'http/json': () => import('@opentelemetry/exporter-metrics-otlp-http'),
+  grpc: '@opentelemetry/exporter-metrics-otlp-grpc',
+  'http/protobuf': '@opentelemetry/exporter-metrics-otlp-proto',
+  'http/json': '@opentelemetry/exporter-metrics-otlp-http',
 };
 
+// They are CommonJS. Importing them would scan each file a second time, for megabytes more.
+const require = createRequire(import.meta.url);
+const {
+  defaultResource,
+  resourceFromAttributes,
+}: typeof import('@opentelemetry/resources') = require('@opentelemetry/resources');
+const {
+  AggregationTemporality,
+  DataPointType,
+  InstrumentType,
+}: typeof import('@opentelemetry/sdk-metrics') = require('@opentelemetry/sdk-metrics');
+
 const { protocol, url }: OtlpTarget = workerData;
-const { OTLPMetricExporter } = await PACKAGES[protocol]();
+const { OTLPMetricExporter } = require(PACKAGES[protocol]);
 const exporter: PushMetricExporter = new OTLPMetricExporter({ url });
 const wantsDeltas =
   exporter.selectAggregationTemporality?.(InstrumentType.OBSERVABLE_COUNTER) ===
@@ -65,7 +71,11 @@ async function send({ layouts, data }: OtlpJob): Promise<void> {
   deltas?.commit(points);
 }
 
-const answer = (outcome: OtlpOutcome) => parentPort?.postMessage(outcome);
+function answer(outcome: OtlpOutcome): void {
+  parentPort?.postMessage(outcome);
+  // An export leaves megabytes of garbage, and this thread has nothing else to do until the next.
+  globalThis.gc?.();
+}
 
 parentPort?.on('message', (job: OtlpJob) => {
   send(job).then(

@@ -52,7 +52,7 @@ class Sender {
     this.#worker = new Worker(join(packageRoot(), 'dist', 'otlp-worker.js'), {
       workerData: target,
       // Otherwise V8 lets this heap grow by tens of megabytes before it collects.
-      resourceLimits: { maxYoungGenerationSizeMb: 2, maxOldGenerationSizeMb: 512 },
+      resourceLimits: { maxYoungGenerationSizeMb: 1, maxOldGenerationSizeMb: 512 },
     });
     this.#worker.on('error', () => {
       this.ended = true;

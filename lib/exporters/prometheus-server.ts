@@ -39,12 +39,15 @@ function send(
 
 /** The bodies for one read, shared by the scrapes that shared the read. */
 interface Page {
+  readonly frame: Frame;
   readonly text: Buffer;
   gzipped?: Promise<Buffer>;
+  /** The scrapes that are still compressing or sending it. */
+  users: number;
 }
 
 class Routes {
-  readonly #pages = new WeakMap<Frame, Page>();
+  #page: Page | undefined;
 
   constructor(readonly source: ExportSource) {}
 
@@ -73,13 +76,26 @@ class Routes {
   }
 
   async #metrics(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const frame = await this.source.read();
-    const page = this.#pages.get(frame) ?? { text: renderPrometheus(frame) };
-    this.#pages.set(frame, page);
+    const page = this.#pageFor(await this.source.read());
     const headers = { 'Content-Type': CONTENT_TYPE, Vary: 'Accept-Encoding' };
-    if (!acceptsGzip(request)) return send(response, 200, page.text, headers);
-    page.gzipped ??= compress(page.text, { level: constants.Z_BEST_SPEED, chunkSize: 128 * 1024 });
-    send(response, 200, await page.gzipped, { ...headers, 'Content-Encoding': 'gzip' });
+    page.users++;
+    if (acceptsGzip(request)) {
+      page.gzipped ??= compress(page.text, { level: constants.Z_BEST_SPEED, chunkSize: 32 * 1024 });
+      send(response, 200, await page.gzipped, { ...headers, 'Content-Encoding': 'gzip' });
+      page.users--;
+    } else {
+      response.on('finish', () => page.users--);
+      send(response, 200, page.text, headers);
+    }
+  }
+
+  // V8 lets tens of megabytes of dead buffers pile up, so a page that nobody uses is written over.
+  #pageFor(frame: Frame): Page {
+    if (this.#page?.frame !== frame) {
+      const spare = this.#page?.users === 0 ? this.#page.text : undefined;
+      this.#page = { frame, text: renderPrometheus(frame, spare), users: 0 };
+    }
+    return this.#page;
   }
 }
 

@@ -109,10 +109,18 @@ const templateOf = remembered((plan: Plan): Template => {
   return { families, mostBytes };
 });
 
-export function renderPrometheus({ plan, data: { values, resource } }: Frame): Buffer {
+/** Writes over `spare`, the result of an earlier call, if there is room in it. */
+export function renderPrometheus(
+  { plan, data: { values, resource } }: Frame,
+  spare?: Buffer,
+): Buffer {
   const { families, mostBytes } = templateOf(plan);
   const head = rememberedTargetInfo(resource);
-  const out = Buffer.allocUnsafeSlow(head.length + mostBytes);
+  const bytes = head.length + mostBytes;
+  const out =
+    spare && spare.buffer.byteLength >= bytes
+      ? Buffer.from(spare.buffer)
+      : Buffer.allocUnsafeSlow(bytes);
   out.set(head);
   let end = head.length;
   for (const { header, lines } of families) {
