@@ -40,3 +40,4 @@ conda() {
 conda nvml-12.2 --no-deps cuda-nvml-dev=12.2
 conda nvml-13.2 --no-deps cuda-nvml-dev=13.2
 conda python python=3.12 'nvidia-ml-py>=13.590' opentelemetry-proto
+conda linters ruff shellcheck

@@ -1,5 +1,6 @@
 // Reads a capture: the output of several nvidia-smi commands, each under a "# STATE :: TITLE" line.
 
+import { stripVTControlCharacters } from 'node:util';
 import { GpuNativeError, quote } from '../core/errors.js';
 import { readTextFile } from '../core/text-file.js';
 import {
@@ -146,7 +147,7 @@ function addLinks(lines: readonly Line[], gpus: readonly PlayedGpu[]): void {
 }
 
 function parseCapture(text: string, state: string): PlayedMachine {
-  const sections = splitSections(text);
+  const sections = splitSections(stripVTControlCharacters(text));
   const linesOf = (inState: string, title: string) =>
     sections.find((section) => section.state === inState && section.title.startsWith(title))?.lines;
   const table = linesOf(state, 'query-gpu (csv');

@@ -11,7 +11,9 @@ MEMBERS = {0: "dVal", 1: "uiVal", 2: "ulVal", 3: "ullVal", 4: "sllVal", 5: "siVa
 
 
 def field(handle, name, scope=0):
-    (record,) = nvml.nvmlDeviceGetFieldValues(handle, [(getattr(nvml, "NVML_FI_DEV_" + name), scope)])
+    (record,) = nvml.nvmlDeviceGetFieldValues(
+        handle, [(getattr(nvml, "NVML_FI_DEV_" + name), scope)]
+    )
     if record.nvmlReturn != nvml.NVML_SUCCESS:
         raise nvml.NVMLError(record.nvmlReturn)
     return getattr(record.value, MEMBERS[record.valueType])
@@ -27,10 +29,26 @@ def readings(h):
     def memory():
         return nvml.nvmlDeviceGetMemoryInfo(h, nvml.nvmlMemory_v2)
 
-    yield "hw.gpu.utilization", {"hw.gpu.task": "general"}, lambda: nvml.nvmlDeviceGetUtilizationRates(h).gpu / 100
-    yield "hw.gpu.utilization", {"hw.gpu.task": "encoder"}, lambda: nvml.nvmlDeviceGetEncoderUtilization(h)[0] / 100
-    yield "hw.gpu.utilization", {"hw.gpu.task": "decoder"}, lambda: nvml.nvmlDeviceGetDecoderUtilization(h)[0] / 100
-    yield "hw.gpu.memory.controller.utilization", {}, lambda: nvml.nvmlDeviceGetUtilizationRates(h).memory / 100
+    yield (
+        "hw.gpu.utilization",
+        {"hw.gpu.task": "general"},
+        lambda: nvml.nvmlDeviceGetUtilizationRates(h).gpu / 100,
+    )
+    yield (
+        "hw.gpu.utilization",
+        {"hw.gpu.task": "encoder"},
+        lambda: nvml.nvmlDeviceGetEncoderUtilization(h)[0] / 100,
+    )
+    yield (
+        "hw.gpu.utilization",
+        {"hw.gpu.task": "decoder"},
+        lambda: nvml.nvmlDeviceGetDecoderUtilization(h)[0] / 100,
+    )
+    yield (
+        "hw.gpu.memory.controller.utilization",
+        {},
+        lambda: nvml.nvmlDeviceGetUtilizationRates(h).memory / 100,
+    )
     yield "hw.gpu.memory.limit", {}, lambda: memory().total
     yield "hw.gpu.memory.usage", {}, lambda: memory().used
     yield "hw.gpu.memory.free", {}, lambda: memory().free
@@ -39,7 +57,11 @@ def readings(h):
     yield "hw.power.instant", {}, lambda: field(h, "POWER_INSTANT") / 1000
     yield "hw.power.limit", {}, lambda: nvml.nvmlDeviceGetEnforcedPowerLimit(h) / 1000
     yield "hw.energy", {}, lambda: nvml.nvmlDeviceGetTotalEnergyConsumption(h) / 1000
-    yield "hw.temperature", {"hw.sensor_location": "die"}, lambda: nvml.nvmlDeviceGetTemperatureV(h, nvml.NVML_TEMPERATURE_GPU)
+    yield (
+        "hw.temperature",
+        {"hw.sensor_location": "die"},
+        lambda: nvml.nvmlDeviceGetTemperatureV(h, nvml.NVML_TEMPERATURE_GPU),
+    )
     yield "hw.temperature", {"hw.sensor_location": "memory"}, lambda: field(h, "MEMORY_TEMP")
     yield "hw.fan.speed", {}, lambda: nvml.nvmlDeviceGetFanSpeedRPM(h)
     yield "hw.fan.speed_ratio", {}, lambda: nvml.nvmlDeviceGetFanSpeed(h) / 100
@@ -53,11 +75,26 @@ def readings(h):
     yield "hw.gpu.fabric.state", {}, lambda: fabric_state(h)
     yield "hw.gpu.memory.remap.pending", {}, lambda: nvml.nvmlDeviceGetRemappedRows(h)[2]
     yield "hw.gpu.memory.remap.failed", {}, lambda: nvml.nvmlDeviceGetRemappedRows(h)[3]
-    yield "hw.gpu.allocated", {}, lambda: int(
-        bool(nvml.nvmlDeviceGetComputeRunningProcesses(h) + nvml.nvmlDeviceGetGraphicsRunningProcesses(h))
+    yield (
+        "hw.gpu.allocated",
+        {},
+        lambda: int(
+            bool(
+                nvml.nvmlDeviceGetComputeRunningProcesses(h)
+                + nvml.nvmlDeviceGetGraphicsRunningProcesses(h)
+            )
+        ),
     )
-    for domain, clock in [("graphics", nvml.NVML_CLOCK_GRAPHICS), ("sm", nvml.NVML_CLOCK_SM), ("memory", nvml.NVML_CLOCK_MEM)]:
-        yield "hw.gpu.speed", {"hw.gpu.clock_domain": domain}, lambda: nvml.nvmlDeviceGetClockInfo(h, clock) * 1e6
+    for domain, clock in [
+        ("graphics", nvml.NVML_CLOCK_GRAPHICS),
+        ("sm", nvml.NVML_CLOCK_SM),
+        ("memory", nvml.NVML_CLOCK_MEM),
+    ]:
+        yield (
+            "hw.gpu.speed",
+            {"hw.gpu.clock_domain": domain},
+            lambda: nvml.nvmlDeviceGetClockInfo(h, clock) * 1e6,
+        )
     for reason, bit, time in [
         ("power", nvml.nvmlClocksEventReasonSwPowerCap, "SW_POWER_CAP"),
         ("thermal", nvml.nvmlClocksEventReasonSwThermalSlowdown, "SW_THERM_SLOWDOWN"),
@@ -66,24 +103,54 @@ def readings(h):
         ("sync_boost", nvml.nvmlClocksEventReasonSyncBoost, "SYNC_BOOST"),
     ]:
         where = {"hw.gpu.throttle.reason": reason}
-        yield "hw.gpu.throttle.active", where, lambda: int(nvml.nvmlDeviceGetCurrentClocksEventReasons(h) & bit != 0)
-        yield "hw.gpu.throttle.duration", where, lambda: field(h, "CLOCKS_EVENT_REASON_" + time) / 1e9
-    for index, (name, kind, retired) in enumerate([
-        ("corrected", nvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, "RETIRED_SBE"),
-        ("uncorrected", nvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, "RETIRED_DBE"),
-    ]):
+        yield (
+            "hw.gpu.throttle.active",
+            where,
+            lambda: int(nvml.nvmlDeviceGetCurrentClocksEventReasons(h) & bit != 0),
+        )
+        yield (
+            "hw.gpu.throttle.duration",
+            where,
+            lambda: field(h, "CLOCKS_EVENT_REASON_" + time) / 1e9,
+        )
+    for index, (name, kind, retired) in enumerate(
+        [
+            ("corrected", nvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, "RETIRED_SBE"),
+            ("uncorrected", nvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, "RETIRED_DBE"),
+        ]
+    ):
         where = {"error.type": name}
-        yield "hw.errors", where, lambda: nvml.nvmlDeviceGetTotalEccErrors(h, kind, nvml.NVML_VOLATILE_ECC)
-        yield "hw.gpu.ecc.lifetime", where, lambda: nvml.nvmlDeviceGetTotalEccErrors(h, kind, nvml.NVML_AGGREGATE_ECC)
+        yield (
+            "hw.errors",
+            where,
+            lambda: nvml.nvmlDeviceGetTotalEccErrors(h, kind, nvml.NVML_VOLATILE_ECC),
+        )
+        yield (
+            "hw.gpu.ecc.lifetime",
+            where,
+            lambda: nvml.nvmlDeviceGetTotalEccErrors(h, kind, nvml.NVML_AGGREGATE_ECC),
+        )
         yield "hw.gpu.memory.remapped_rows", where, lambda: nvml.nvmlDeviceGetRemappedRows(h)[index]
         yield "hw.gpu.memory.retired_pages", where, lambda: field(h, retired)
     for link in range(nvml.NVML_NVLINK_MAX_LINKS):
         where = {"hw.gpu.nvlink.link": link}
         yield "hw.gpu.nvlink.up", where, lambda: nvml.nvmlDeviceGetNvLinkState(h, link)
-        yield "hw.gpu.nvlink.bandwidth.limit", where, lambda: field(h, "NVLINK_GET_SPEED", link) * 1e6
-        yield "hw.gpu.nvlink.io", {**where, "network.io.direction": "receive"}, lambda: field(h, "NVLINK_THROUGHPUT_DATA_RX", link) * 1024
-        yield "hw.gpu.nvlink.errors", {**where, "error.type": "recovery"}, lambda: nvml.nvmlDeviceGetNvLinkErrorCounter(
-            h, link, nvml.NVML_NVLINK_ERROR_DL_RECOVERY
+        yield (
+            "hw.gpu.nvlink.bandwidth.limit",
+            where,
+            lambda: field(h, "NVLINK_GET_SPEED", link) * 1e6,
+        )
+        yield (
+            "hw.gpu.nvlink.io",
+            {**where, "network.io.direction": "receive"},
+            lambda: field(h, "NVLINK_THROUGHPUT_DATA_RX", link) * 1024,
+        )
+        yield (
+            "hw.gpu.nvlink.errors",
+            {**where, "error.type": "recovery"},
+            lambda: nvml.nvmlDeviceGetNvLinkErrorCounter(
+                h, link, nvml.NVML_NVLINK_ERROR_DL_RECOVERY
+            ),
         )
 
 
@@ -118,7 +185,10 @@ def main():
             "hw.firmware_version": nvml.nvmlDeviceGetVbiosVersion(handle),
             "gpu.pci_address": nvml.nvmlDeviceGetPciInfo(handle).busId[4:].lower(),
         }
-        rows += [(metric, {**identity, **where}, value_of(read)) for metric, where, read in readings(handle)]
+        rows += [
+            (metric, {**identity, **where}, value_of(read))
+            for metric, where, read in readings(handle)
+        ]
     print(json.dumps({"rows": rows, "xids": list(xids(handles))}))
     nvml.nvmlShutdown()
 

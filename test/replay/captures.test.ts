@@ -124,6 +124,7 @@ test.for([
   ['a byte order mark', `\uFEFF${smallCapture.slice(81)}`],
   ['UTF-16', Buffer.from(`\uFEFF${smallCapture.replaceAll('\n', '\r\n')}`, 'utf16le')],
   ['trailing spaces and blank lines', smallCapture.replaceAll('\n', '  \n\n')],
+  ['colour codes', smallCapture.replace(/^.+$/gm, '\x1b[32m$&\x1b[0m')],
   ['no final newline', smallCapture.trimEnd()],
   ["an older driver's column names", smallCapture.replace('clocks_event_', 'clocks_throttle_')],
 ])('a capture with %s reads the same', async ([, text]) => {
