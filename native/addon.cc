@@ -75,12 +75,11 @@ class EngineObject : public Napi::ObjectWrap<EngineObject> {
   }
 
   explicit EngineObject(Arguments info) : ObjectWrap(info), env_(info.Env()) {
-    Settings settings = toSettings(info[0].As<Napi::Object>());
+    const Settings settings = toSettings(info[0].As<Napi::Object>());
     const auto types = findSourceTypes(toStrings(info[1]));
     wake_ = Wake::New(env_, info[2].As<Napi::Function>(), "gpu-native", 0, 1);
     wake_.Unref(env_);
-    engine_ = std::make_unique<Engine>(std::move(settings), types,
-                                       [wake = wake_] { wake.NonBlockingCall(); });
+    engine_ = std::make_unique<Engine>(settings, types, [wake = wake_] { wake.NonBlockingCall(); });
     // Hooks run last in, first out: this one stops the lanes' calls before `wake_` is freed.
     napi_add_env_cleanup_hook(env_, onEnvironmentEnd, this);
   }

@@ -10,7 +10,7 @@ export const gpuMetrics: MetricGroup = {
   scope: 'otelcol.gpu.collector',
   attributes: ['hw.id', 'hw.type', 'hw.vendor', 'hw.name', 'hw.model', 'hw.driver_version', 'hw.serial_number', 'hw.firmware_version', 'gpu.index', 'gpu.pci_address', 'gpu.measurement.source'],
   metrics: [
-    updown('hw.status', '1', 'must', '1 for the state that the device is in. Degraded is throttling for heat, a hardware slowdown or the power brake, but not the power cap. Failed is lost, stuck or in need of a reset.', ['hw.state']),
+    updown('hw.status', '1', 'must', '1 for the state that the device is in. Degraded is throttling for heat, a hardware slowdown or the power brake (but not the power cap), or an error in reading that. Failed is lost, stuck, failing most calls or in need of a reset.', ['hw.state']),
     gauge('hw.gpu.utilization', '1', 'must', 'Share of time in which the engine had any work.', ['hw.gpu.task']),
     gauge('hw.gpu.idle', '1', 'nice', 'One minus the general utilization.'),
     gauge('hw.gpu.allocated', '1', 'should', '1 if a process is using the GPU or its utilization reaches allocatedUtilThreshold.'),

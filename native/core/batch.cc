@@ -10,7 +10,11 @@ constexpr Nanos kReadSlack = 10 * kMillisecond;
 
 }  // namespace
 
-Batch::Batch(Roster& roster, Outbox& outbox) : roster_(roster), outbox_(outbox) {
+Batch::Batch(Roster& roster, Outbox& outbox, Nanos timeout, Nanos openTimeout)
+    : roster_(roster),
+      outbox_(outbox),
+      timeout_(timeout),
+      openTimeout_(std::max(timeout, openTimeout)) {
   roster_.subscribe(*this);
 }
 
@@ -27,7 +31,7 @@ void Batch::useRing(SharedMemory memory) {
   for (auto& [id, entry] : entries_) entry.stream = {id};
 }
 
-void Batch::start(Nanos timeout, Nanos openTimeout) {
+void Batch::start(Nanos patience) {
   if (timer_ || !ring_) throw std::logic_error("a read needs a ring, and no other read in flight");
   startedAt_ = monotonicNow();
   timer_ = std::make_shared<Timer>([this](Nanos now) { return checkDeadlines(now); });
@@ -35,7 +39,7 @@ void Batch::start(Nanos timeout, Nanos openTimeout) {
   for (auto& [id, entry] : entries_) entry.progress = Progress::kIdle;
   for (const Feature& feature : roster_.features()) {
     const bool opening = !feature.scanned && feature.type->is(SourceType::kDriver);
-    timeouts_[&feature] = opening ? std::max(timeout, openTimeout) : timeout;
+    timeouts_[&feature] = opening ? std::max(patience, openTimeout_) : patience;
     if (feature.scanner && (!feature.scanned || feature.type->is(SourceType::kScansOnRead))) {
       Entry& entry = entries_[feature.scanner->id];
       entry.unit = feature.scanner;
@@ -78,7 +82,10 @@ void Batch::unitRetired(const Unit& unit) {
 }
 
 void Batch::sourceScanned(const Unit& unit, Nanos startedAt) {
-  if (!timer_) return retryTroubledReaders(*unit.feature);
+  if (!timer_) {
+    roster_.noteStuckChores(monotonicNow() - openTimeout_);
+    return retryTroubledReaders(*unit.feature);
+  }
   const auto found = entries_.find(unit.id);
   if (found != entries_.end()) answered(found->second, startedAt, monotonicNow());
 }
@@ -123,8 +130,7 @@ Nanos Batch::checkDeadlines(Nanos now) {
     }
     stopAwaiting(entry, Progress::kIdle);
     // One that had no fair chance to answer is left out, but is not to blame.
-    const Nanos halfway = startedAt_ + (entry.deadline - startedAt_) / 2;
-    if (entry.unit->strand.busySince <= halfway) roster_.noteStuck(*entry.unit);
+    if (entry.unit->strand.busySince <= now - timeout_ / 2) roster_.noteStuck(*entry.unit);
   }
   if (awaited_ == 0) complete(now);
   return next;
@@ -140,6 +146,9 @@ const Row* Batch::rowOf(Entry& entry) {
 
 void Batch::complete(Nanos now) {
   roster_.scheduler().cancel(*std::exchange(timer_, nullptr));
+
+  // A chore may be waiting for a driver that is starting.
+  roster_.noteStuckChores(now - openTimeout_);
 
   size_t words = ended_.size() * Ring::kHeaderWords;
   int64_t stuck = 0;

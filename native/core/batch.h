@@ -11,13 +11,14 @@ namespace gpu_native {
 // out of time. Used under the scheduler's lock.
 class Batch final : public Subscriber {
  public:
-  Batch(Roster& roster, Outbox& outbox);
+  // A reader can be stuck after `timeout`. Drivers that are still opening get `openTimeout`.
+  Batch(Roster& roster, Outbox& outbox, Nanos timeout, Nanos openTimeout);
   ~Batch() override;
 
   // Only between reads. The cursor must have drained the ring before the next read starts.
   void useRing(SharedMemory memory);
-  // One read at a time. Drivers that are still opening get `openTimeout` instead of `timeout`.
-  void start(Nanos timeout, Nanos openTimeout);
+  // One read at a time.
+  void start(Nanos patience);
 
  private:
   enum class Progress { kIdle, kAwaited, kAnswered };
@@ -45,6 +46,8 @@ class Batch final : public Subscriber {
 
   Roster& roster_;
   Outbox& outbox_;
+  Nanos timeout_;
+  Nanos openTimeout_;
   std::optional<Ring> ring_;
   std::map<uint32_t, Entry> entries_;  // By unit id.
   std::shared_ptr<Timer> timer_;       // Null between reads.

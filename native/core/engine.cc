@@ -4,13 +4,13 @@
 
 namespace gpu_native {
 
-Engine::Engine(Settings settings, const std::vector<const SourceType*>& types,
+Engine::Engine(const Settings& settings, const std::vector<const SourceType*>& types,
                std::function<void()> wake)
     : timeout_(settings.millis("timeoutMs")),
-      openTimeout_(settings.millis("openTimeoutMs")),
+
       outbox_(std::move(wake)),
-      roster_(scheduler_, outbox_, std::move(settings), types),
-      batch_(std::in_place, roster_, outbox_) {
+      roster_(scheduler_, outbox_, settings, types),
+      batch_(std::in_place, roster_, outbox_, timeout_, settings.millis("openTimeoutMs")) {
   ExitGate::closeAtExit();
 }
 
@@ -35,7 +35,7 @@ void Engine::useReadRing(SharedMemory memory) {
 void Engine::read(Nanos timeout) {
   const Lock lock = scheduler_->lock();
   if (!scheduler_->ensureLane()) throw std::runtime_error("cannot start a thread");
-  batch_->start(timeout, openTimeout_);
+  batch_->start(timeout);
 }
 
 std::string Engine::watchSize(const WatchPlan& plan, Nanos span) {

@@ -13,7 +13,7 @@ namespace gpu_native {
 class Engine {
  public:
   // `wake` is called from any thread when `takeMail` has something new.
-  Engine(Settings settings, const std::vector<const SourceType*>& types,
+  Engine(const Settings& settings, const std::vector<const SourceType*>& types,
          std::function<void()> wake);
   ~Engine();
 
@@ -35,7 +35,7 @@ class Engine {
  private:
   std::shared_ptr<Scheduler> scheduler_ = std::make_shared<Scheduler>();
   Nanos timeout_;
-  Nanos openTimeout_;
+
   Outbox outbox_;
   Roster roster_;
   std::optional<Batch> batch_;

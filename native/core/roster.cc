@@ -35,6 +35,14 @@ class Roster::Context final : public SourceContext {
     withFeature([&](Feature&) { roster_.outbox_.postEvent(event, monotonicNow()); });
   }
 
+  std::shared_ptr<void> remember(std::shared_ptr<void> fresh) override {
+    withFeature([&](Feature& feature) {
+      if (!feature.remembered) feature.remembered = fresh;
+      fresh = feature.remembered;
+    });
+    return fresh;
+  }
+
   void holdsDriverWhile(std::shared_ptr<const std::atomic<bool>> held) override {
     withFeature([&](Feature& feature) { feature.driverHeld = std::move(held); });
   }
@@ -229,6 +237,14 @@ void Roster::noteReturn(Unit& unit, const std::string& problem) {
 
 void Roster::noteLayout(const UnitPtr& unit) {
   for (Subscriber* subscriber : subscribers_) subscriber->readerChanged(unit);
+}
+
+void Roster::noteStuckChores(Nanos busySince) {
+  for (const Feature& feature : features_) {
+    for (const auto& [name, unit] : feature.units) {
+      if (!unit->isReader && unit->strand.busySince <= busySince) noteStuck(*unit);
+    }
+  }
 }
 
 void Roster::noteStuck(Unit& unit) {

@@ -46,6 +46,7 @@ class Roster {
   void noteReturn(Unit& unit, const std::string& problem);
   void noteLayout(const UnitPtr& unit);
   void noteStuck(Unit& unit);
+  void noteStuckChores(Nanos busySince);
 
  private:
   class Context;

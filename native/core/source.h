@@ -63,6 +63,8 @@ class SourceContext {
   virtual void withdraw(const std::string& name) = 0;
   virtual void wake(const std::string& chore) = 0;
   virtual void emit(const Event& event) = 0;
+  // Keeps one object across `release()` and `resume()`: the first that was passed is returned.
+  virtual std::shared_ptr<void> remember(std::shared_ptr<void> fresh) = 0;
   // `release()` succeeds only once this flag is false.
   virtual void holdsDriverWhile(std::shared_ptr<const std::atomic<bool>> held) = 0;
 };

@@ -45,6 +45,7 @@ struct Feature {
   bool scanned = false;
   Status status;  // From the last scan.
   std::shared_ptr<const std::atomic<bool>> driverHeld;
+  std::shared_ptr<void> remembered;  // Destroyed on any thread, so it must not hold a driver.
 };
 
 // The last scan's status, lowered by units that are stuck or have a problem.

@@ -106,7 +106,96 @@ test('a GPU that needs a reset is failed, and keeps the values that it still giv
   expect([statesOf(snapshot), valuesOf(snapshot, 'hw.power').length]).toEqual([['failed'], 1]);
 });
 
+test('a GPU that fails most calls is failed, and one whose throttling is unreadable is degraded', async () => {
+  const driver = await installDriver({ gpus: 2 });
+  const collector = await driver.open();
+  const failing = (gpu: number, ...calls: string[]) =>
+    calls.map((call) => ({ gpu, call: `nvmlDeviceGet${call}`, error: 999 }));
+  await driver.play({
+    gpus: 2,
+    faults: [...failing(0, 'FieldValues', 'ClockInfo'), ...failing(1, 'CurrentClocksEventReasons')],
+  });
+  const snapshot = await collector.read();
+  expect([statesOf(snapshot), valuesOf(snapshot, 'hw.power').length]).toEqual([
+    ['failed', 'degraded'],
+    2,
+  ]);
+  expect(featureOf(collector, 'nvml').reason).toMatch(/^gpu0: a reading failed: .*error 999/);
+});
+
+test('a read with little patience does not fail a healthy GPU', async () => {
+  const collector = await openDemo({ gpus: 1, latencyMs: 5 }, { timeoutMs: 20_000 });
+  expect(statesOf(await collector.read({ timeoutMs: 10 }))).toEqual([]);
+  expect(statesOf(await collector.read())).toEqual(['ok']);
+});
+
+test('a lost GPU stays failed while NVML restarts', async () => {
+  const driver = await installDriver({ gpus: 1 });
+  const collector = await driver.open({ retryIntervalMs: 50 });
+  await driver.play({ gpus: 1, faults: [{ error: 15 }, { call: 'nvmlInit_v2', delayMs: 200 }] });
+  const seen = new Set();
+  for (let i = 0; i < 30; i++, await sleep(20)) seen.add(statesOf(await collector.read()).join());
+  expect(seen).toEqual(new Set(['failed']));
+  expect(driver.takeCalls()).toContain('- nvmlShutdown');
+});
+
+test('XID counts and identities outlast a release, also of a GPU that does not come back', async () => {
+  const driver = await installDriver({ gpus: 2, faults: [{ gpu: 1, xid: 79 }] });
+  const collector = await driver.open();
+  const xids = async () =>
+    valuesOf(await collector.read(), 'hw.errors', { 'hw.id': uuid(1), 'hw.gpu.xid': 79 });
+  await expect.poll(xids).toEqual([1]);
+  await collector.release();
+  await driver.play({ gpus: 1 });
+  await collector.resume();
+  expect([await xids(), statesOf(await collector.read())]).toEqual([[1], ['ok', 'failed']]);
+});
+
+describe('PCIe traffic is not made up from an old rate', () => {
+  const machine = { gpus: 2, set: { 'pcie.rx': 2 ** 20, 'pcie.rx.total': 'N/A' } };
+  const received = async (collector) =>
+    valueIn(await collector.read(), 'hw.gpu.io', {
+      'hw.id': uuid(0),
+      'network.io.direction': 'receive',
+    });
+
+  test('for the time that a GPU was lost', async () => {
+    const driver = await installDriver(machine);
+    const collector = await driver.open({ retryIntervalMs: 20 });
+    const before = await received(collector);
+    await driver.play({ ...machine, faults: [{ gpu: 0, error: 15 }] });
+    expect(await received(collector)).toBeUndefined();
+    await sleep(1500);
+    await driver.play(machine);
+    let after: number;
+    await expect.poll(async () => (after = await received(collector))).toBeDefined();
+    expect(after - before).toBeLessThan(2 ** 30);
+  });
+
+  test('while the rate cannot be sampled', async () => {
+    const driver = await installDriver(machine);
+    const collector = await driver.open();
+    await driver.play({
+      ...machine,
+      faults: [{ call: 'nvmlDeviceGetPcieThroughput', hang: true }],
+    });
+    await expect.poll(() => received(collector)).toBeUndefined();
+    await driver.play(machine);
+    await expect.poll(() => received(collector)).toBeDefined();
+  });
+});
+
 describe('a call that never returns', () => {
+  test('in the poll for XIDs degrades the feature', async () => {
+    const collector = await openDemo(
+      { gpus: 1, faults: [{ call: 'nvmlEventSetWait_v2', hang: true }] },
+      { openTimeoutMs: 1000, retryIntervalMs: 50 },
+    );
+    await expect
+      .poll(() => featureOf(collector, 'nvml').reason)
+      .toBe('gpu0/xid: a call has not returned');
+  });
+
   test('costs only its GPU, piles up no thread or call, and is made good when it does return', async () => {
     const driver = await installDriver({ gpus: 3 });
     const collector = await driver.open({ hostMetrics: true, hostProc: '/proc', timeoutMs: 500 });

@@ -16,11 +16,15 @@ void DeviceReader::read(Row& row) {
 
   const Session::Use use(caller_, row.startedAt());
   switch (use.verdict()) {
-    case Session::Use::Verdict::kRestarting: return;
+    case Session::Use::Verdict::kRestarting:
+      // A GPU that had failed stays failed; of the others nothing is known.
+      if (!failure_.empty()) fail(row, failure_);
+      return;
     case Session::Use::Verdict::kNotRunning: return fail(row, "NVML is not running");
 
     case Session::Use::Verdict::kGranted: break;
   }
+  failure_.clear();
   if (const Return code = readAttached(use, row)) fail(row, describe(code));
 }
 
@@ -58,6 +62,7 @@ void DeviceReader::standFor(Row& row, const Identity& identity) {
 void DeviceReader::fail(Row& row, const std::string& cause) {
   standFor(row, gpu_->lastIdentity());
   row.withdraw();
+  failure_ = cause;
   reportFailure(row, cause);
 }
 

@@ -33,6 +33,7 @@ class DeviceReader : public Reader {
   Session::Caller caller_ = gpu_->newCaller();
   AttachmentPtr attachment_;
   Nanos surveyDue_ = 0;
+  std::string failure_;  // Of the last read.
   std::string declaredId_;
 };
 

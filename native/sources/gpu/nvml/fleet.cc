@@ -12,22 +12,27 @@ constexpr size_t kMostXidCodes = 256;
 
 void Fleet::claim(unsigned index, const Identity& identity) {
   const Lock lock(mutex_);
-  forget(index);
+  for (auto& [id, record] : records_) {
+    if (record.index == index) record.index.reset();
+  }
+  changed_ = true;
   Record& record = records_[identity.id];
   record.identity = identity;
   record.index = index;
 }
 
-void Fleet::vacate(unsigned index) {
+void Fleet::vacateFrom(unsigned index) {
   const Lock lock(mutex_);
-  forget(index);
+  for (auto& [id, record] : records_) {
+    if (!record.index || *record.index < index) continue;
+    record.index.reset();
+    changed_ = true;
+  }
 }
 
-void Fleet::forget(unsigned index) {
-  for (auto& [id, record] : records_) {
-    if (record.index == index) record.index.reset();
-  }
-  changed_ = true;
+bool Fleet::empty() const {
+  const Lock lock(mutex_);
+  return records_.empty();
 }
 
 std::optional<Identity> Fleet::identityAt(unsigned index) const {

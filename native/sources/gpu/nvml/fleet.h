@@ -20,7 +20,9 @@ class Fleet {
  public:
   // Records that NVML's index now leads to this GPU, and no other index does.
   void claim(unsigned index, const Identity& identity);
-  void vacate(unsigned index);
+  // NVML no longer has this index, or any above it.
+  void vacateFrom(unsigned index);
+  bool empty() const;
   std::optional<Identity> identityAt(unsigned index) const;
   void countXid(const std::string& id, int64_t code, double unixSeconds);
 
@@ -38,7 +40,6 @@ class Fleet {
     std::map<int64_t, Xid> xids;
   };
 
-  void forget(unsigned index);
   Layout makeLayout() const;
 
   mutable std::mutex mutex_;

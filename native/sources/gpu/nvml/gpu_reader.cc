@@ -83,19 +83,24 @@ class GpuReader final : public DeviceReader {
     // One call that fails says little, but a GPU that fails them all is as good as lost.
     if (!outcome.lost && !outcome.answered && row.wantsAll()) outcome.lost = outcome.error;
     if (outcome.lost) return outcome;
-    if (outcome.error == kResetRequired) {
-      reportFailure(row, describe(outcome.error));
-    } else if (status && (outcome.answered || !outcome.error)) {
-      status_.set(row, isThrottled() ? Health::kDegraded : Health::kOk);
-    }
+    // A watch asks for less, and would otherwise clear what the last full read found.
+    if (row.wantsAll()) lastError_ = outcome.error;
+    if (lastError_) row.reportProblem("a reading failed: " + describe(lastError_));
+    if (status) status_.set(row, healthAfter(outcome));
     if (allocated) row.set(allocatedSlot_, isAllocated());
     if (pcie) measurePcie(row);
     return outcome;
   }
 
-  bool isThrottled() const {
+  Health healthAfter(const Outcome& outcome) const {
+    if (outcome.error == kResetRequired || outcome.failed > outcome.answered)
+      return Health::kFailed;
     const double reasons = table_.value(inputs_.clockReasons);
-    return reasons > 0 && (static_cast<uint64_t>(reasons) & kDegradingReasons) != 0;
+    if (std::isnan(reasons)) {
+      const bool unreadable = table_.has(inputs_.clockReasons) && outcome.error;
+      return unreadable ? Health::kDegraded : Health::kOk;
+    }
+    return static_cast<uint64_t>(reasons) & kDegradingReasons ? Health::kDegraded : Health::kOk;
   }
 
   double isAllocated() const {
@@ -110,27 +115,33 @@ class GpuReader final : public DeviceReader {
     for (const unsigned direction : {kPcieTransmit, kPcieReceive}) {
       PcieTotal& total = pcieTotals_[direction];
       const double counter = table_.value(inputs_.pcieBytes[direction]);
-      row.set(pcieSlots_[direction], total.update(counter, rates_->bytesPerSecond[direction], now));
+      row.set(pcieSlots_[direction], total.update(counter, rates_->current(direction, now), now));
       needsRate |= total.needsRate();
     }
     if (!needsRate || now < nextRateSample_ || meansUnsupported(*rateSupport_)) return;
     nextRateSample_ = now + kShortestRatePeriod;
-    rates_->requested = true;
+    rates_->request(now);
     gpu().shared().context->wake(rateChore_);
   }
 
   void reportFailure(Row& row, const std::string& cause) override {
     status_.set(row, Health::kFailed);
     row.reportProblem(cause);
+    forgetTraffic();
   }
 
   void reportSuspended(Row& row) override {
-    // Nothing crosses the link of a GPU that is asleep.
-    for (auto& rate : rates_->bytesPerSecond) rate = 0;
     row.reportProblem("suspended, and left asleep");
+    forgetTraffic();
+  }
+
+  // The last rate says nothing of a time in which the GPU was lost or asleep.
+  void forgetTraffic() {
+    for (PcieTotal& total : pcieTotals_) total.interrupt();
   }
 
   StatusSeries status_;
+  Return lastError_ = kSuccess;
   Slot allocatedSlot_ = kNoSlot;
   Slot pcieSlots_[2] = {kNoSlot, kNoSlot};
   SeriesTable table_;

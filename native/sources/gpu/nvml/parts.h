@@ -7,12 +7,18 @@
 namespace gpu_native::nvml {
 
 // The PCIe rates of one GPU in bytes per second, by kPcieTransmit and kPcieReceive.
-struct PcieRates {
-  std::atomic<double> bytesPerSecond[2] = {kUnknown, kUnknown};
-  std::atomic<bool> requested{false};
-
+class PcieRates {
+ public:
+  // Unknown while a sample is overdue.
+  double current(unsigned direction, Nanos now) const;
+  void request(Nanos now);
+  bool requested() const { return requestedAt_ != kNever; }
   // Blocks for 20 ms in each direction.
   Return sample(const Api& api, Device device);
+
+ private:
+  std::atomic<double> bytesPerSecond_[2] = {kUnknown, kUnknown};
+  std::atomic<Nanos> requestedAt_{kNever};
 };
 
 constexpr char kPcieRatePart[] = "/pcie-rate";

@@ -4,6 +4,8 @@
 namespace gpu_native::nvml {
 namespace {
 
+constexpr Nanos kOverdue = 2 * kSecond;
+
 class PcieRateChore final : public Chore {
  public:
   PcieRateChore(GpuPtr gpu, std::shared_ptr<PcieRates> rates)
@@ -11,7 +13,7 @@ class PcieRateChore final : public Chore {
 
   Nanos run() override {
     const Nanos now = monotonicNow();
-    if (!rates_->requested.exchange(false) || gpu_->suspended(now)) return kNever;
+    if (!rates_->requested() || gpu_->suspended(now)) return kNever;
     if (const Session::Use use{caller_, now}) {
       const AttachmentPtr attachment = gpu_->attach(use);
       if (attachment->usable(use)) rates_->sample(use.api(), attachment->device);
@@ -27,13 +29,23 @@ class PcieRateChore final : public Chore {
 
 }  // namespace
 
+double PcieRates::current(unsigned direction, Nanos now) const {
+  return requestedAt_ < now - kOverdue ? kUnknown : bytesPerSecond_[direction].load();
+}
+
+void PcieRates::request(Nanos now) {
+  Nanos none = kNever;
+  requestedAt_.compare_exchange_strong(none, now);
+}
+
 Return PcieRates::sample(const Api& api, Device device) {
   Return code = kSuccess;
   for (const unsigned direction : {kPcieTransmit, kPcieReceive}) {
     unsigned kibPerSecond = 0;
     code = api.nvmlDeviceGetPcieThroughput(device, direction, &kibPerSecond);
-    bytesPerSecond[direction] = code == kSuccess ? decode(kibPerSecond) * 1024 : kUnknown;
+    bytesPerSecond_[direction] = code == kSuccess ? decode(kibPerSecond) * 1024 : kUnknown;
   }
+  requestedAt_ = kNever;
   return code;
 }
 

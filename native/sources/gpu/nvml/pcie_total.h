@@ -20,18 +20,25 @@ class PcieTotal {
 
   // Either of `counter` and `bytesPerSecond` may be unknown; the result is if too much is.
   double update(double counter, double bytesPerSecond, Nanos now) {
-    if (std::isnan(counter) && std::isnan(bytesPerSecond)) return kUnknown;
+    if (std::isnan(counter) && std::isnan(bytesPerSecond)) {
+      interrupt();
+      return kUnknown;
+    }
     wide_ = wide_ || counter >= kWrap;
     const double moved =
         time_ == kNever ? (wide_ ? counter : 0) : since(counter, bytesPerSecond, now);
     needsRate_ =
         std::isnan(counter) || (!wide_ && (time_ == kNever || now - time_ > kExactInterval));
+    interrupted_ = false;
     counter_ = counter;
     time_ = now;
     if (std::isnan(moved)) return kUnknown;
     total_ += moved;
     return std::floor(total_);
   }
+
+  // Nothing is estimated for the time until the next update.
+  void interrupt() { interrupted_ = needsRate_ = true; }
 
   // Whether the next update will want a rate, if it comes as the last one did.
   bool needsRate() const { return needsRate_; }
@@ -42,8 +49,9 @@ class PcieTotal {
   double since(double counter, double bytesPerSecond, Nanos now) const {
     const double estimate = bytesPerSecond * toSeconds(now - time_);
     const double difference = counter - counter_;
+    if (wide_ && !std::isnan(difference)) return difference >= 0 ? difference : counter;
+    if (interrupted_) return 0;
     if (std::isnan(difference)) return estimate;
-    if (wide_) return difference >= 0 ? difference : counter;
     const double withinOneWrap = difference >= 0 ? difference : difference + kWrap;
     if (now - time_ <= kExactInterval) return withinOneWrap;
     if (std::isnan(estimate)) return kUnknown;
@@ -54,6 +62,7 @@ class PcieTotal {
   double counter_ = kUnknown;
   Nanos time_ = kNever;
   bool wide_ = false;
+  bool interrupted_ = false;
   bool needsRate_ = true;
 };
 

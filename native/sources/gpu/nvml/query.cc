@@ -26,11 +26,12 @@ double decodeField(const FieldValue& field) {
 
 void tally(Outcome& outcome, Return code) {
   if (code == kSuccess) {
-    outcome.answered = true;
+    ++outcome.answered;
   } else if (meansLost(code)) {
     outcome.lost = code;
-  } else if (!meansUnsupported(code) && outcome.error != kResetRequired) {
-    outcome.error = code;
+  } else if (!meansUnsupported(code)) {
+    ++outcome.failed;
+    if (outcome.error != kResetRequired) outcome.error = code;
   }
 }
 

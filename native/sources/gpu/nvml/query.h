@@ -38,7 +38,8 @@ struct Answer {
 struct Outcome {
   Return lost = kSuccess;   // Set if the GPU is gone; the round stops there.
   Return error = kSuccess;  // The gravest code that means neither lost nor unsupported.
-  bool answered = false;    // At least one query succeeded.
+  int answered = 0;
+  int failed = 0;  // With such a code.
 };
 
 // Runs each needed query once, and all needed fields in one call.

@@ -25,9 +25,10 @@ class NvmlSource final : public Source {
       : nvlink_(settings.flag("interconnect")) {
     const LibraryOptions library{settings.text("nvmlLibrary"), settings.text("hostRoot"),
                                  settings.text("replayScenario")};
+    const auto fleet = context->remember(std::make_shared<Fleet>());
     shared_ = {std::move(context),
                Session::get(library),
-               std::make_shared<Fleet>(),
+               std::static_pointer_cast<Fleet>(fleet),
                "",
                settings.millis("retryIntervalMs"),
                settings.number("allocatedUtilThreshold")};
@@ -53,6 +54,10 @@ class NvmlSource final : public Source {
     knownAddresses_ = addresses;
     status_ = shared_.session->ensureRunning();
     if (status_.state == State::kActive) status_ = matchGpus(addresses);
+    shared_.fleet->vacateFrom(static_cast<unsigned>(gpus_.size()));
+    if ((!gpus_.empty() || !shared_.fleet->empty()) && !std::exchange(fleetOffered_, true)) {
+      shared_.context->offer("gpu-history", std::make_unique<FleetReader>(shared_.fleet));
+    }
     return status_;
   }
 
@@ -91,9 +96,7 @@ class NvmlSource final : public Source {
 
   void addGpu(std::string likelyAddress) {
     SourceContext& context = *shared_.context;
-    if (!std::exchange(fleetOffered_, true)) {
-      context.offer("gpu-history", std::make_unique<FleetReader>(shared_.fleet));
-    }
+
     const auto index = static_cast<unsigned>(gpus_.size());
     const GpuPtr& gpu =
         gpus_.emplace_back(std::make_shared<Gpu>(shared_, index, std::move(likelyAddress)));
@@ -108,7 +111,7 @@ class NvmlSource final : public Source {
     for (const char* part : {"", kNvlinkPart, kPcieRatePart, kXidPart}) {
       shared_.context->withdraw(gpus_.back()->unitName(part));
     }
-    shared_.fleet->vacate(gpus_.back()->index());
+
     gpus_.pop_back();
   }
 
