@@ -63,6 +63,7 @@ class EngineObject : public Napi::ObjectWrap<EngineObject> {
                            InstanceMethod<&EngineObject::keepAlive>("keepAlive"),
                            InstanceMethod<&EngineObject::useReadRing>("useReadRing"),
                            InstanceMethod<&EngineObject::read>("read"),
+                           InstanceMethod<&EngineObject::hurryRead>("hurryRead"),
                            InstanceMethod<&EngineObject::watchSize>("watchSize"),
                            InstanceMethod<&EngineObject::startWatch>("startWatch"),
                            InstanceMethod<&EngineObject::watchTicks>("watchTicks"),
@@ -126,6 +127,8 @@ class EngineObject : public Napi::ObjectWrap<EngineObject> {
   }
 
   void read(Arguments info) { engine().read(fromMillis(toDouble(info[0]))); }
+
+  void hurryRead(Arguments info) { engine().hurryRead(fromMillis(toDouble(info[0]))); }
 
   Napi::Value watchSize(Arguments info) {
     return text(engine().watchSize(toWatchPlan(info[0], info[1]), fromMillis(toDouble(info[2]))));

@@ -31,6 +31,11 @@ export interface Metric extends MetricRow {
   readonly group: MetricGroup;
 }
 
+/** What a cumulative series counts from. XIDs share `hw.errors`, but are counted by us. */
+export function originOf(metric: MetricRow, attributes: object): 'boot' | 'process' | 'open' {
+  return 'hw.gpu.xid' in attributes ? 'open' : (metric.since ?? 'boot');
+}
+
 const rowOf =
   (kind: MetricKind) =>
   (

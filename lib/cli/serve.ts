@@ -13,6 +13,7 @@ import { preferSmallHeap } from './small-heap.js';
 import { replayNotice } from './terminal.js';
 
 const FLUSH_MS = 5000;
+const MOST_WARNINGS = 20;
 const DEFAULT_PROMETHEUS = { host: '127.0.0.1', port: 9464 };
 
 interface ExporterType {
@@ -52,10 +53,16 @@ const EXPORTERS: readonly ExporterType[] = [
 /** Counts every failure, and logs only the first of a run and the recovery. */
 function sourceFor(collector: NativeCollector, exporter: string): ExportSource {
   let failing = false;
+  const warned = new Set<string>();
   collector.own.countExportFailures(exporter, 0);
   return {
     read: () => collector.read(),
     features: () => collector.features(),
+    warn(message) {
+      if (warned.has(message) || warned.size >= MOST_WARNINGS) return;
+      warned.add(message);
+      log('WARN', message, { exporter });
+    },
     report(error) {
       if (error !== undefined) collector.own.countExportFailures(exporter, 1);
       if (error !== undefined && !failing) log('WARN', 'export failed', { exporter, error });

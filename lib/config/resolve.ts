@@ -51,15 +51,20 @@ function checkReplay(config: Layer): void {
   }
 }
 
+function overlay(given: Layer, layer: Layer): void {
+  for (const names of ALTERNATIVES.filter((group) => group.some((name) => layer[name]))) {
+    for (const name of names) delete given[name];
+  }
+  if (layer['replay.demo']) delete given['replay.state'];
+  if (given.exporters && (layer.otlpEndpoint || layer.otlpMetricsEndpoint))
+    given.exporters = [...given.exporters, 'otlp'];
+  Object.assign(given, layer);
+}
+
 /** A later layer beats an earlier one, and any layer beats the mode's defaults. */
 export function resolveConfig(...layers: Layer[]): Config {
   const given: Layer = {};
-  for (const layer of layers) {
-    for (const names of ALTERNATIVES.filter((group) => group.some((name) => layer[name]))) {
-      for (const name of names) delete given[name];
-    }
-    Object.assign(given, layer);
-  }
+  for (const layer of layers) overlay(given, layer);
   checkReplay(given);
 
   const rank = MODES.indexOf(given.mode ?? LIBRARY_SETTINGS.mode.default);

@@ -8,6 +8,8 @@ import type { CollectorEvent, Feature } from './types.js';
 
 export interface ReadResult {
   stuck: number;
+  /** Readers that were left out for lack of time, though they are not stuck. */
+  late: number;
   /** Set if the rows did not fit in the ring, and none was written. */
   neededBytes?: number;
 }
@@ -40,6 +42,7 @@ export interface Engine {
   keepAlive(alive: boolean): void;
   useReadRing(memory: Float64Array): void;
   read(timeoutMs: number): void;
+  hurryRead(timeoutMs: number): void;
   /** `WatchSize` */
   watchSize(metrics: readonly string[], hz: number, spanMs: number): string;
   startWatch(metrics: readonly string[], hz: number, memory: Float64Array): number;

@@ -1,4 +1,5 @@
 import { uptime } from 'node:os';
+import { originOf } from '../catalog/metric.js';
 import { clockOffset, monotonicMs } from './clock.js';
 import { Frame } from './frame.js';
 import { type Entry, Plan } from './plan.js';
@@ -77,9 +78,10 @@ export class Assembler {
     this.#tracked = [];
     for (const { metric, entries } of plan.families) {
       if (metric.kind === 'gauge') continue;
-      const startTime = this.#origins[metric.since ?? 'boot'];
+
       for (const entry of entries) {
-        const { key } = entry.column;
+        const { key, series } = entry.column;
+        const startTime = this.#origins[originOf(metric, series.attributes)];
         const history = this.#histories.get(key) ?? {
           startTime,
           value: Number.NaN,

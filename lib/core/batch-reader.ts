@@ -15,11 +15,11 @@ export class BatchReader {
     this.#cursor = this.#useRing(FIRST_RING_BYTES);
   }
 
-  async read(timeoutMs: number): Promise<{ rows: Rows[]; stuck: number }> {
+  async read(timeoutMs: number): Promise<ReadResult & { rows: Rows[] }> {
     for (;;) {
-      const { neededBytes, stuck } = await this.#request(timeoutMs);
-      if (neededBytes === undefined) return { rows: this.#cursor.drain(), stuck };
-      this.#cursor = this.#useRing(neededBytes * 2);
+      const result = await this.#request(timeoutMs);
+      if (result.neededBytes === undefined) return { ...result, rows: this.#cursor.drain() };
+      this.#cursor = this.#useRing(result.neededBytes * 2);
     }
   }
 

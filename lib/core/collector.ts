@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Metric } from '../catalog/metric.js';
 import { type Config, SETTINGS } from '../config/settings.js';
 import { checkFields } from '../config/value-types.js';
 import { type Closing, type Engine, loadAddon, type Mail } from './addon.js';
@@ -7,7 +8,7 @@ import { Assembler } from './assembler.js';
 import { BatchReader } from './batch-reader.js';
 import { clockOffset, monotonicMs } from './clock.js';
 import { GpuNativeError } from './errors.js';
-import { featureChanges, listFeatures, requestedSources } from './features.js';
+import { featureChanges, listFeatures, requestedSources, whyNoSource } from './features.js';
 import type { Frame } from './frame.js';
 import { OwnMetrics } from './own-metrics.js';
 import { describeResource } from './resource.js';
@@ -27,6 +28,11 @@ export interface Replay {
   readonly scenario: string;
 }
 
+interface SharedRead {
+  readonly frame: Frame;
+  readonly late: number;
+}
+
 const READ_OPTIONS = { timeoutMs: SETTINGS.timeoutMs.type };
 // A short read timeout should not cut a driver's shutdown short.
 const LEAST_CLOSE_PATIENCE_MS = 1000;
@@ -43,7 +49,7 @@ export class NativeCollector
   readonly #watches = new Set<Watch>();
   #features = listFeatures([]);
   #latest: Frame | undefined;
-  #reading: Promise<Frame> | undefined;
+  #reading: Promise<SharedRead> | undefined;
   /** The end of the queue of release, resume and close. */
   #transition: Promise<unknown> = Promise.resolve();
   #closing: Promise<void> | undefined;
@@ -95,8 +101,7 @@ export class NativeCollector
     const watch = new NativeWatch(
       {
         engine: this.#engine,
-        whyMissing: (metric) =>
-          this.#latest?.plan.layouts.map(({ lacking }) => lacking[metric]).find(Boolean),
+        whyMissing: (metric) => this.#whyMissing(metric),
         onClose: (closed) => this.#watches.delete(closed),
       },
       options,
@@ -151,21 +156,35 @@ export class NativeCollector
     return result;
   }
 
-  #read(timeoutMs = this.#config.timeoutMs): Promise<Frame> {
-    this.#reading ??= this.#readOnce(timeoutMs).finally(() => {
-      this.#reading = undefined;
-    });
-    return this.#reading;
+  /** A shared read ends at the first of its callers' deadlines. One who has time left tries again. */
+  async #read(timeoutMs = this.#config.timeoutMs): Promise<Frame> {
+    const deadline = monotonicMs() + timeoutMs;
+    for (let left = timeoutMs; ; ) {
+      if (this.#reading) this.#engine.hurryRead(left);
+      this.#reading ??= this.#readOnce(left).finally(() => {
+        this.#reading = undefined;
+      });
+      const { frame, late } = await this.#reading;
+      left = deadline - monotonicMs();
+      if (late === 0 || left < timeoutMs / 2 || this.#closing) return frame;
+    }
   }
 
-  async #readOnce(timeoutMs: number): Promise<Frame> {
+  async #readOnce(timeoutMs: number): Promise<SharedRead> {
     const startedAt = monotonicMs();
-    const { rows, stuck } = await this.#batch.read(timeoutMs);
+    const { rows, stuck, late } = await this.#batch.read(timeoutMs);
     this.own.observeRead((monotonicMs() - startedAt) / 1e3);
     this.own.stuckReaders = stuck;
     const { dropped } = this.#assembler.planFor([...rows, this.own]);
     this.#latest = this.#assembler.assemble([...rows, this.own.read(this.#features, dropped)]);
-    return this.#latest;
+    return { frame: this.#latest, late };
+  }
+
+  #whyMissing(metric: Metric): string | undefined {
+    const lacking = this.#latest?.plan.layouts
+      .map(({ lacking }) => lacking[metric.name])
+      .find(Boolean);
+    return whyNoSource(metric.group, this.#features) ?? lacking;
   }
 
   /** Returns what has not let go in time. */

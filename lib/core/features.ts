@@ -1,3 +1,6 @@
+import { gpuMetrics } from '../catalog/gpu.js';
+import { hostMetrics, processMetrics } from '../catalog/host.js';
+import type { MetricGroup } from '../catalog/metric.js';
 import { type Config, SETTINGS } from '../config/settings.js';
 import type { CollectorEvent, Feature, FeatureState } from './types.js';
 
@@ -9,11 +12,11 @@ export const FEATURE_STATES: readonly FeatureState[] = [
   'fault',
 ];
 
-/** The features of native/sources/sources.cc, and the setting that switches each. */
+/** The features of native/sources/sources.cc, the setting that switches each, and its metrics. */
 const SOURCES = [
-  { name: 'nvml', setting: 'nvml', gpuVendor: true },
-  { name: 'host_metrics', setting: 'hostMetrics', gpuVendor: false },
-  { name: 'process_metrics', setting: 'hostMetrics', gpuVendor: false },
+  { name: 'nvml', setting: 'nvml', group: gpuMetrics },
+  { name: 'host_metrics', setting: 'hostMetrics', group: hostMetrics },
+  { name: 'process_metrics', setting: 'hostMetrics', group: processMetrics },
 ] as const;
 
 export function requestedSources(config: Config): string[] {
@@ -22,6 +25,15 @@ export function requestedSources(config: Config): string[] {
 
 export function isWorking({ state }: Feature): boolean {
   return state === 'active' || state === 'degraded';
+}
+
+/** Why none of the sources of a group of metrics is working, unless one is. */
+export function whyNoSource(group: MetricGroup, features: readonly Feature[]): string | undefined {
+  const sources = features.filter(({ name }) =>
+    SOURCES.some((source) => source.name === name && source.group === group),
+  );
+  if (sources.some(isWorking)) return undefined;
+  return sources.map(({ name, state, reason }) => `${name} is ${state}: ${reason}`).join('; ');
 }
 
 function vendorMetrics(vendors: readonly Feature[]): Feature {
@@ -42,8 +54,8 @@ export function listFeatures(requested: readonly Feature[]): Feature[] {
       reason: 'switched off',
       hint: `set ${SETTINGS[setting].variables?.[0]}=true, or the option ${setting}`,
     };
-  const vendors = SOURCES.filter(({ gpuVendor }) => gpuVendor).map(stateOf);
-  const others = SOURCES.filter(({ gpuVendor }) => !gpuVendor).map(stateOf);
+  const vendors = SOURCES.filter(({ group }) => group === gpuMetrics).map(stateOf);
+  const others = SOURCES.filter(({ group }) => group !== gpuMetrics).map(stateOf);
   return [...vendors, vendorMetrics(vendors), ...others];
 }
 

@@ -1,4 +1,5 @@
 import { catalog } from '../catalog/index.js';
+import type { Metric } from '../catalog/metric.js';
 import { ownMetrics } from '../catalog/own.js';
 import { checkFields, list, number } from '../config/value-types.js';
 import type { Engine, TickCount, WatchSize } from './addon.js';
@@ -40,11 +41,12 @@ export function attachWatch(shared: SharedWatch): WatchCursor {
 
 function refuse(
   metric: string,
-  whyMissing: (metric: string) => string | undefined,
+  whyMissing: (metric: Metric) => string | undefined,
 ): GpuNativeError {
   const known = catalog.get(metric);
-  let cause = whyMissing(metric) ?? 'this machine does not have it';
-  if (!known) cause = `there is no such metric${suggestion(metric, catalog.keys())}`;
+  let cause = known
+    ? (whyMissing(known) ?? 'this machine does not have it')
+    : `there is no such metric${suggestion(metric, catalog.keys())}`;
   if (known?.group === ownMetrics) cause = 'it exists only in snapshots';
   return new GpuNativeError(
     'ERR_GPU_NATIVE_METRIC_UNAVAILABLE',
@@ -54,7 +56,7 @@ function refuse(
 
 export interface WatchOwner {
   readonly engine: Engine;
-  whyMissing(metric: string): string | undefined;
+  whyMissing(metric: Metric): string | undefined;
   onClose(watch: Watch): void;
 }
 

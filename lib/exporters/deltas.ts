@@ -1,3 +1,5 @@
+import { catalog } from '../catalog/index.js';
+import { originOf } from '../catalog/metric.js';
 import type { Point } from '../core/types.js';
 
 const keyOf = ({ name, attributes }: Point) => name + JSON.stringify(attributes);
@@ -27,13 +29,14 @@ export class Deltas {
 
   /**
    * A series seen for the first time gives no point, since its total may have been sent by an
-   * earlier run. XIDs are the exception: their series begin with the first one that we count.
+   * earlier run, unless it is this run that counts it.
    */
   from(points: readonly Point[]): Point[] {
     return points.flatMap((point) => {
       if (!accumulates(point)) return [point];
       const before = this.#baselines.get(keyOf(point))?.point;
-      if (!before) return 'hw.gpu.xid' in point.attributes ? [point] : [];
+      if (!before)
+        return originOf(catalog.get(point.name)!, point.attributes) === 'open' ? [point] : [];
       return [before.startTime === point.startTime ? difference(point, before) : point];
     });
   }

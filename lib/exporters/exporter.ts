@@ -7,6 +7,7 @@ export interface ExportSource {
   features(): Feature[];
   /** How an export ended: the cause of a failure, or undefined for a success. */
   report(failure: string | undefined): void;
+  warn(message: string): void;
 }
 
 export interface Exporter {

@@ -11,6 +11,7 @@ import { Plan } from '../core/plan.js';
 import { Deltas } from './deltas.js';
 import { toScopeMetrics } from './metric-data.js';
 import type { OtlpJob, OtlpOutcome, OtlpTarget } from './otlp.js';
+import { checkOtlpVariables } from './otlp-variables.js';
 
 const PACKAGES = {
   grpc: '@opentelemetry/exporter-metrics-otlp-grpc',
@@ -29,6 +30,15 @@ const {
   DataPointType,
   InstrumentType,
 }: typeof import('@opentelemetry/sdk-metrics') = require('@opentelemetry/sdk-metrics');
+
+const { diag, DiagLogLevel }: typeof import('@opentelemetry/api') = require('@opentelemetry/api');
+
+const warnings = checkOtlpVariables();
+const keep = (...parts: unknown[]) => void warnings.push(parts.map(messageOf).join(' '));
+diag.setLogger(
+  { error: keep, warn: keep, info: keep, debug: keep, verbose: keep },
+  DiagLogLevel.WARN,
+);
 
 const { protocol, url }: OtlpTarget = workerData;
 const { OTLPMetricExporter } = require(PACKAGES[protocol]);
@@ -71,16 +81,16 @@ async function send({ layouts, data }: OtlpJob): Promise<void> {
   deltas?.commit(points);
 }
 
-function answer(outcome: OtlpOutcome): void {
-  parentPort?.postMessage(outcome);
+function answer(failure?: string): void {
+  parentPort?.postMessage({ failure, warnings: warnings.splice(0) } satisfies OtlpOutcome);
   // An export leaves megabytes of garbage, and this thread has nothing else to do until the next.
   globalThis.gc?.();
 }
 
 parentPort?.on('message', (job: OtlpJob) => {
   send(job).then(
-    () => answer({}),
-    (error) => answer({ failure: messageOf(error) }),
+    () => answer(),
+    (error) => answer(messageOf(error)),
   );
 });
-answer({});
+answer();

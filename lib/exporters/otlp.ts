@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import type { Config } from '../config/settings.js';
 import { messageOf } from '../core/errors.js';
@@ -21,11 +22,14 @@ export interface OtlpJob {
 
 /** The worker answers once when it is ready, and once for each job. */
 export interface OtlpOutcome {
-  readonly failure?: string;
+  readonly failure: string | undefined;
+  readonly warnings: readonly string[];
 }
 
 // Soon enough to show a wrong endpoint at once, and late enough for CPU utilization to exist.
 const FIRST_EXPORT_MS = 1000;
+// At the end, an export that takes longer is abandoned for one with the latest values.
+const STALLED_MS = 1500;
 
 function targetOf({
   otlpProtocol: protocol,
@@ -34,12 +38,12 @@ function targetOf({
 }: Config): OtlpTarget {
   if (protocol === 'grpc')
     return { protocol, url: otlpMetricsEndpoint ?? otlpEndpoint ?? 'http://localhost:4317' };
-  const url =
-    otlpMetricsEndpoint ??
-    `${(otlpEndpoint ?? 'http://localhost:4318').replace(/\/$/, '')}/v1/metrics`;
-  if (!/^https?:/.test(url))
+  const endpoint = otlpMetricsEndpoint ?? otlpEndpoint ?? 'http://localhost:4318';
+  if (!/^https?:/.test(endpoint))
     throw new Error(`an endpoint for ${protocol} must begin with http:// or https://`);
-  return { protocol, url };
+  const url = new URL(endpoint);
+  if (!otlpMetricsEndpoint) url.pathname = `${url.pathname.replace(/\/$/, '')}/v1/metrics`;
+  return { protocol, url: url.href };
 }
 
 /** A worker thread that takes one frame at a time. */
@@ -48,7 +52,10 @@ class Sender {
   #plan: Plan | undefined;
   ended = false;
 
-  constructor(target: OtlpTarget) {
+  constructor(
+    target: OtlpTarget,
+    readonly source: ExportSource,
+  ) {
     this.#worker = new Worker(join(packageRoot(), 'dist', 'otlp-worker.js'), {
       workerData: target,
       // Otherwise V8 lets this heap grow by tens of megabytes before it collects.
@@ -61,7 +68,8 @@ class Sender {
 
   /** Rejects if the worker fails. */
   async nextOutcome(): Promise<OtlpOutcome> {
-    const [outcome] = await once(this.#worker, 'message');
+    const [outcome] = (await once(this.#worker, 'message')) as [OtlpOutcome];
+    for (const warning of outcome.warnings) this.source.warn(warning);
     return outcome;
   }
 
@@ -74,24 +82,25 @@ class Sender {
   }
 
   async stop(): Promise<void> {
+    this.ended = true;
     await this.#worker.terminate();
   }
 }
 
-async function startSender(target: OtlpTarget): Promise<Sender> {
-  const sender = new Sender(target);
+async function startSender(target: OtlpTarget, source: ExportSource): Promise<Sender> {
+  const sender = new Sender(target, source);
   await sender.nextOutcome();
   return sender;
 }
 
 export async function startOtlp(source: ExportSource, config: Config): Promise<Exporter> {
   const target = targetOf(config);
-  let sender = await startSender(target);
+  let sender = await startSender(target, source);
   let inFlight: Promise<void> | undefined;
 
   async function exportOnce(): Promise<void> {
     try {
-      if (sender.ended) sender = await startSender(target);
+      if (sender.ended) sender = await startSender(target, source);
       source.report((await sender.send(await source.read())).failure);
     } catch (error) {
       source.report(messageOf(error));
@@ -113,7 +122,7 @@ export async function startOtlp(source: ExportSource, config: Config): Promise<E
     async close() {
       clearInterval(interval);
       clearTimeout(first);
-      await inFlight;
+      if (await Promise.race([inFlight, sleep(STALLED_MS, true)])) await sender.stop();
       await exportOnce();
       await sender.stop();
     },

@@ -1,10 +1,21 @@
+import { readFile } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { Layer } from '../config/settings.js';
+import { loadAddon } from '../core/addon.js';
 import type { Replay } from '../core/collector.js';
+import { invalidOption, quote, suggestion } from '../core/errors.js';
 import { loadCapture } from './capture.js';
 import { demoMachine } from './demo.js';
 import { applySettings, assertGpuExists, withGpuCount } from './edit.js';
 import { writeScenario } from './scenario.js';
+
+/** By the names in the library's symbol table, so that there is no second list of them. */
+async function assertFunctionExists(name: string): Promise<void> {
+  const library = await readFile(loadAddon().replayLibrary, 'latin1');
+  const functions: string[] = library.match(/(?<=\0)nvml[A-Z]\w+(?=\0)/g) ?? [];
+  if (!functions.includes(name))
+    throw invalidOption(`replay has no function ${quote(name)}${suggestion(name, functions)}`);
+}
 
 export async function prepareReplay(config: Layer): Promise<Replay> {
   const { 'replay.capture': capture, 'replay.gpus': gpus, 'replay.faults': faults } = config;
@@ -12,7 +23,10 @@ export async function prepareReplay(config: Layer): Promise<Replay> {
     ? withGpuCount(await loadCapture(capture, config['replay.state'] ?? 'idle'), gpus)
     : demoMachine(gpus);
   applySettings(machine, config['replay.set'] ?? {});
-  for (const fault of faults ?? []) assertGpuExists(machine, fault.gpu, 'a fault');
+  for (const fault of faults ?? []) {
+    assertGpuExists(machine, fault.gpu, 'a fault');
+    if (fault.call) await assertFunctionExists(fault.call);
+  }
   return {
     label: capture ? basename(capture) : 'demo',
     scenario: writeScenario(machine, {

@@ -34,6 +34,7 @@ void Batch::useRing(SharedMemory memory) {
 void Batch::start(Nanos patience) {
   if (timer_ || !ring_) throw std::logic_error("a read needs a ring, and no other read in flight");
   startedAt_ = monotonicNow();
+  late_ = 0;
   timer_ = std::make_shared<Timer>([this](Nanos now) { return checkDeadlines(now); });
 
   for (auto& [id, entry] : entries_) entry.progress = Progress::kIdle;
@@ -50,6 +51,14 @@ void Batch::start(Nanos patience) {
     if (entry.sampler) await(entry);
   }
   if (awaited_ == 0) complete(startedAt_);
+}
+
+void Batch::hurry(Nanos patience) {
+  if (!timer_) return;
+  const Nanos deadline = monotonicNow() + patience;
+  for (auto& [feature, timeout] : timeouts_) timeout = std::min(timeout, deadline - startedAt_);
+  for (auto& [id, entry] : entries_) entry.deadline = std::min(entry.deadline, deadline);
+  roster_.scheduler().schedule(timer_, deadline);
 }
 
 void Batch::readerChanged(const UnitPtr& unit) {
@@ -131,6 +140,7 @@ Nanos Batch::checkDeadlines(Nanos now) {
     stopAwaiting(entry, Progress::kIdle);
     // One that had no fair chance to answer is left out, but is not to blame.
     if (entry.unit->strand.busySince <= now - timeout_ / 2) roster_.noteStuck(*entry.unit);
+    late_ += !entry.unit->stuck;
   }
   if (awaited_ == 0) complete(now);
   return next;
@@ -167,7 +177,7 @@ void Batch::complete(Nanos now) {
   ended_.clear();
 
   Json json;
-  json.open('{').key("stuck").integer(stuck);
+  json.open('{').key("stuck").integer(stuck).key("late").integer(late_);
   if (!fits) json.key("neededBytes").integer(static_cast<int64_t>(words * 8));
   outbox_.postReadResult(json.close('}').take());
 }

@@ -19,6 +19,8 @@ class Batch final : public Subscriber {
   void useRing(SharedMemory memory);
   // One read at a time.
   void start(Nanos patience);
+  // Ends the read in flight, if there is one, within `patience`.
+  void hurry(Nanos patience);
 
  private:
   enum class Progress { kIdle, kAwaited, kAnswered };
@@ -55,6 +57,7 @@ class Batch final : public Subscriber {
   std::map<const Feature*, Nanos> timeouts_;
   Nanos startedAt_ = 0;
   size_t awaited_ = 0;
+  int64_t late_ = 0;  // Left out of this read, though not stuck.
 };
 
 }  // namespace gpu_native

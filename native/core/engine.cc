@@ -38,6 +38,11 @@ void Engine::read(Nanos timeout) {
   batch_->start(timeout);
 }
 
+void Engine::hurryRead(Nanos timeout) {
+  const Lock lock = scheduler_->lock();
+  batch_->hurry(timeout);
+}
+
 std::string Engine::watchSize(const WatchPlan& plan, Nanos span) {
   const Lock lock = scheduler_->lock();
   return Watch::size(roster_, plan, span);

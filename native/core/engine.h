@@ -22,6 +22,7 @@ class Engine {
   void useReadRing(SharedMemory memory);
   // Sources that are not yet open are opened as part of the read.
   void read(Nanos timeout);
+  void hurryRead(Nanos timeout);
 
   std::string watchSize(const WatchPlan& plan, Nanos span);
   uint32_t startWatch(WatchPlan plan, SharedMemory memory);

@@ -197,7 +197,6 @@ void Roster::openSources() {
     feature.scanner = makeUnit(feature, feature.type->feature);
     feature.scanner->job = std::make_shared<ScanJob>(*this, feature.scanner);
   }
-  publishFeatures();
 }
 
 void Roster::closeSources(Closing which) {
@@ -228,10 +227,11 @@ Strings Roster::unfinished(Closing which) {
   return reasons;
 }
 
-void Roster::noteReturn(Unit& unit, const std::string& problem) {
+void Roster::noteReturn(Unit& unit, const std::string& problem, const char* hint) {
   if (!unit.stuck && unit.problem == problem) return;
   unit.stuck = false;
   unit.problem = problem;
+  unit.hint = hint;
   publishFeatures();
 }
 

@@ -43,7 +43,7 @@ class Roster {
   Strings unfinished(Closing which);
 
   // Records the outcome of a call that returned.
-  void noteReturn(Unit& unit, const std::string& problem);
+  void noteReturn(Unit& unit, const std::string& problem, const char* hint = "");
   void noteLayout(const UnitPtr& unit);
   void noteStuck(Unit& unit);
   void noteStuckChores(Nanos busySince);

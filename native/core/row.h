@@ -39,7 +39,11 @@ class Row {
   // Empties the row.
   void withdraw();
   // Marks the reader's feature as degraded until a later reading has no problem.
-  void reportProblem(std::string_view problem) { problem_ = problem; }
+  // `hint`, a literal, says what would fix it.
+  void reportProblem(std::string_view problem, const char* hint = "") {
+    problem_ = problem;
+    hint_ = hint;
+  }
   Nanos startedAt() const { return startedAt_; }
 
   // For the engine.
@@ -50,6 +54,7 @@ class Row {
   double value(Slot slot) const { return cells_[slot].value; }
   const std::string& description() const { return description_; }
   const std::string& problem() const { return problem_; }
+  const char* hint() const { return hint_; }
 
  private:
   struct Cell {
@@ -68,6 +73,7 @@ class Row {
   std::vector<Slot> slots_;
   std::vector<Cell> cells_;  // By slot.
   std::string problem_;
+  const char* hint_ = "";
   std::string description_;
   MetricFilter filter_;
   std::string reader_;

@@ -35,7 +35,7 @@ void Sampler::run(Nanos startedAt) noexcept {
 }
 
 Nanos Sampler::finish(Nanos startedAt, Nanos now) {
-  roster_.noteReturn(*unit_, row_.problem());
+  roster_.noteReturn(*unit_, row_.problem(), row_.hint());
   return callback_(startedAt, now);
 }
 

@@ -21,6 +21,10 @@ Status effectiveStatus(const Feature& feature) {
     if (!unit.stuck && unit.problem.empty()) return;
     if (++problems > kMostProblemsNamed) return;
     status.state = State::kDegraded;
+    if (status.hint.empty())
+      status.hint = unit.stuck
+                        ? "if it is only slow, raise timeoutMs; if it hangs, see `sudo dmesg`"
+                        : unit.hint;
     if (problems > 1) status.reason += "; ";
     status.reason += unit.name + ": " + (unit.stuck ? "a call has not returned" : unit.problem);
   };

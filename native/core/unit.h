@@ -23,6 +23,7 @@ struct Unit {
   bool stuck = false;
   std::string problem;
 
+  const char* hint = "";
   uint32_t id = 0;
   std::string name;
   Feature* feature = nullptr;  // Null once retired.

@@ -31,6 +31,7 @@ describe('probe', () => {
     expect(stdout).toContain('Replay: the GPUs are synthetic');
     expect(stdout).toMatch(/Missing on GPU 0, 2: not supported.*\n +hw.fan.speed\n/);
     expect(stdout).toMatch(/^ {2}1 .* failed/m);
+    expect(stdout).toMatch(/fix: .*nvidia-smi -r/);
   });
 
   test('--json prints what the library gives', async () => {
@@ -177,6 +178,10 @@ test.for([
   [['read', '--demo', '--gpus', '1.5'], '--gpus must be a whole number from 0 to 64, not "1.5"'],
   [['read', '--demo', '--set', 'power.draw'], '--set must be pairs'],
   [['read', '--demo', '--inject', 'gpu=1,eror=15'], 'no option "eror"; did you mean "error"?'],
+  [
+    ['read', '--demo', '--inject', 'call=nvmlInit,error=9'],
+    'no function "nvmlInit"; did you mean "nvmlInit_v2"?',
+  ],
   [['read', '--state', 'load'], 'needs replay.capture (--replay)'],
   [['read', '--replay', '/nonexistent\n.txt'], 'cannot read /nonexistent\\x0a.txt: no such file'],
   [['serve', '--replay', import.meta.filename], 'it is not a capture'],

@@ -232,6 +232,34 @@ describe('OTLP', () => {
     expect(logged('export failed')).toMatchObject([{ exporter: 'otlp', error: 'Bad Request' }]);
   });
 
+  test('sends the latest values on SIGTERM behind an export that has stalled', async () => {
+    const receiver = Object.assign(await receiveHttp(), { status: 0 });
+    const server = await serve(
+      ONE_GPU,
+      otlpEnv(`${receiver.url}/?key=a`, { OTEL_EXPORTER_OTLP_TIMEOUT: '600000' }),
+    );
+    await expect.poll(() => receiver.requests.length).toBe(1);
+    receiver.status = 200;
+    expect([await server.stop(), bodies(receiver).length, receiver.requests[0].path]).toEqual([
+      0,
+      1,
+      '/v1/metrics?key=a',
+    ]);
+  });
+
+  test.for([
+    ['TIMEOUT', 'abc'],
+    ['COMPRESSION', 'zip'],
+    ['HEADERS', 'secret'],
+    ['CERTIFICATE', '/nonexistent.pem'],
+    ['METRICS_TEMPORALITY_PREFERENCE', 'dleta'],
+  ])('a malformed %s gives a warning that names it', async ([name, value]) => {
+    const variable = `OTEL_EXPORTER_OTLP_${name}`;
+    const { logs } = await serve([], otlpEnv((await receiveHttp()).url, { [variable]: value }));
+    expect(logs.find(({ level }) => level === 'WARN').msg).toContain(variable);
+    expect(JSON.stringify(logs)).not.toContain('secret');
+  });
+
   test('a sink that never answers does not keep it from ending', async () => {
     const receiver = Object.assign(await receiveHttp(), { status: 0 });
     const server = await serve(

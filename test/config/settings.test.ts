@@ -108,6 +108,14 @@ test('a later layer overrules both of two alternatives', () => {
   expect([config['replay.capture'], config.otlpMetricsEndpoint]).toEqual([undefined, undefined]);
 });
 
+test('a later layer overrules what only went with the earlier choice', () => {
+  const config = resolveConfig(
+    { 'replay.capture': 'a', 'replay.state': 'load', exporters: ['none'] },
+    { 'replay.demo': true, otlpEndpoint: 'c' },
+  );
+  expect([config['replay.state'], config.exporters.includes('otlp')]).toEqual([undefined, true]);
+});
+
 describe('a file', () => {
   const YAML = `# Settings
 mode: training

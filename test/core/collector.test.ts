@@ -144,7 +144,10 @@ describe('release', () => {
     expect([statesOf(released), valuesOf(released, 'system.uptime').length]).toEqual([[], 1]);
     expect(driver.takeCalls()).toEqual([]);
 
+    const events = [];
+    collector.on('event', ({ message }) => events.push(message));
     await collector.resume();
+    await expect.poll(() => events).toEqual(['nvml is active', 'vendor_metrics is active']);
     expect(statesOf(await collector.read())).toEqual(['ok', 'ok']);
     expect(featureOf(collector, 'nvml').state).toBe('active');
   });

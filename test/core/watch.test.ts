@@ -195,7 +195,7 @@ describe('refuses', () => {
     [
       { metrics: ['system.uptime'] },
       'METRIC_UNAVAILABLE',
-      /"system.uptime": this machine does not have it/,
+      /"system.uptime": host_metrics is disabled: switched off/,
     ],
     [{ metrics: ['gpu_native.readers.stuck'] }, 'METRIC_UNAVAILABLE', /only in snapshots/],
     [

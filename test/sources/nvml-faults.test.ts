@@ -129,6 +129,16 @@ test('a read with little patience does not fail a healthy GPU', async () => {
   expect(statesOf(await collector.read())).toEqual(['ok']);
 });
 
+test('callers of one read each have their own patience', async () => {
+  const driver = await installDriver({ gpus: 1 });
+  const collector = await driver.open({ timeoutMs: 600_000 });
+  await driver.play({ gpus: 1, faults: [{ call: 'nvmlDeviceGetPowerUsage', hang: true }] });
+  const patient = collector.read();
+  expect(statesOf(await collector.read({ timeoutMs: 50 }))).toEqual([]);
+  await driver.play({ gpus: 1 });
+  expect(statesOf(await patient)).toEqual(['ok']);
+});
+
 test('a lost GPU stays failed while NVML restarts', async () => {
   const driver = await installDriver({ gpus: 1 });
   const collector = await driver.open({ retryIntervalMs: 50 });
@@ -465,6 +475,9 @@ describe('XIDs', () => {
       ).toBeLessThan(250);
     }
     expect(valuesOf(snapshot, 'hw.gpu.xid.last_seen')).toHaveLength(3);
+    expect(pointsOf(snapshot, 'hw.errors', { 'hw.gpu.xid': 45 })[0].startTime).toBeGreaterThan(
+      opened - 5,
+    );
   });
 
   test('arrive and stay counted when their GPU is lost', async () => {

@@ -46,6 +46,24 @@ inline const char* meaningOf(Return code) {
   }
 }
 
+inline const char* cureFor(Return code) {
+  switch (code) {
+    case kDriverNotLoaded:
+      return "load the driver with `sudo modprobe nvidia`; in a container, pass `--gpus all`";
+    case kDriverMismatch:
+      return "the driver was upgraded but not reloaded: reboot, or reload the nvidia modules";
+    case kNoPermission:
+    case kOperatingSystem:
+      return "give this user read and write access to /dev/nvidiactl and /dev/nvidia[0-9]*";
+    case kGpuIsLost:
+    case kGpuNotFound:
+    case kResetRequired:
+      return "look for Xid lines in `sudo dmesg`; reset the GPU with `nvidia-smi -r`, or reboot";
+    case kFunctionNotFound: return "this is not NVIDIA's library: check nvmlLibrary";
+    default: return "see whether `nvidia-smi` works, and look for NVRM lines in `sudo dmesg`";
+  }
+}
+
 inline std::string describe(Return code) {
   return std::string(meaningOf(code)) + " (NVML error " + std::to_string(code) + ")";
 }

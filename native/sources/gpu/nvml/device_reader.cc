@@ -1,7 +1,5 @@
 #include "sources/gpu/nvml/device_reader.h"
 
-#include "sources/gpu/nvml/codes.h"
-
 namespace gpu_native::nvml {
 namespace {
 
@@ -18,14 +16,14 @@ void DeviceReader::read(Row& row) {
   switch (use.verdict()) {
     case Session::Use::Verdict::kRestarting:
       // A GPU that had failed stays failed; of the others nothing is known.
-      if (!failure_.empty()) fail(row, failure_);
+      if (failure_) fail(row, failure_);
       return;
-    case Session::Use::Verdict::kNotRunning: return fail(row, "NVML is not running");
+    case Session::Use::Verdict::kNotRunning: return fail(row, kUninitialized);
 
     case Session::Use::Verdict::kGranted: break;
   }
-  failure_.clear();
-  if (const Return code = readAttached(use, row)) fail(row, describe(code));
+  failure_ = kSuccess;
+  if (const Return code = readAttached(use, row)) fail(row, code);
 }
 
 Return DeviceReader::readAttached(const Session::Use& use, Row& row) {
@@ -59,11 +57,11 @@ void DeviceReader::standFor(Row& row, const Identity& identity) {
   declareBare(row, identity);
 }
 
-void DeviceReader::fail(Row& row, const std::string& cause) {
+void DeviceReader::fail(Row& row, Return code) {
   standFor(row, gpu_->lastIdentity());
   row.withdraw();
-  failure_ = cause;
-  reportFailure(row, cause);
+  failure_ = code;
+  reportFailure(row, code);
 }
 
 }  // namespace gpu_native::nvml

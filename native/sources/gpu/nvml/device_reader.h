@@ -21,19 +21,19 @@ class DeviceReader : public Reader {
   // Declares what the GPU supports, unless the outcome is that it is lost.
   virtual Outcome survey(const Session::Use& use, const Attachment& attachment, Row& row) = 0;
   virtual Outcome measure(const Api& api, Device device, Row& row) = 0;
-  virtual void reportFailure(Row&, const std::string& /*cause*/) {}
+  virtual void reportFailure(Row&, Return) {}
   virtual void reportSuspended(Row&) {}
 
  private:
   void standFor(Row& row, const Identity& identity);
-  void fail(Row& row, const std::string& cause);
+  void fail(Row& row, Return code);
   Return readAttached(const Session::Use& use, Row& row);
 
   GpuPtr gpu_;
   Session::Caller caller_ = gpu_->newCaller();
   AttachmentPtr attachment_;
   Nanos surveyDue_ = 0;
-  std::string failure_;  // Of the last read.
+  Return failure_ = kSuccess;  // Of the last read.
   std::string declaredId_;
 };
 

@@ -85,7 +85,8 @@ class GpuReader final : public DeviceReader {
     if (outcome.lost) return outcome;
     // A watch asks for less, and would otherwise clear what the last full read found.
     if (row.wantsAll()) lastError_ = outcome.error;
-    if (lastError_) row.reportProblem("a reading failed: " + describe(lastError_));
+    if (lastError_)
+      row.reportProblem("a reading failed: " + describe(lastError_), cureFor(lastError_));
     if (status) status_.set(row, healthAfter(outcome));
     if (allocated) row.set(allocatedSlot_, isAllocated());
     if (pcie) measurePcie(row);
@@ -124,9 +125,9 @@ class GpuReader final : public DeviceReader {
     gpu().shared().context->wake(rateChore_);
   }
 
-  void reportFailure(Row& row, const std::string& cause) override {
+  void reportFailure(Row& row, Return code) override {
     status_.set(row, Health::kFailed);
-    row.reportProblem(cause);
+    row.reportProblem(describe(code), cureFor(code));
     forgetTraffic();
   }
 

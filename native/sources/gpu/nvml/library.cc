@@ -43,20 +43,6 @@ void bindOptional(const SharedLibrary& library, Return (*&function)(Parameters..
   if (!function) function = [](Parameters...) { return kFunctionNotFound; };
 }
 
-const char* cureFor(Return code) {
-  switch (code) {
-    case kDriverNotLoaded:
-      return "load the driver with `sudo modprobe nvidia`; in a container, pass `--gpus all`";
-    case kDriverMismatch:
-      return "the driver was upgraded but not reloaded: reboot, or reload the nvidia modules";
-    case kNoPermission:
-    case kOperatingSystem:
-      return "give this user read and write access to /dev/nvidiactl and /dev/nvidia[0-9]*";
-    case kFunctionNotFound: return "this is not NVIDIA's library: check nvmlLibrary";
-    default: return "see whether `nvidia-smi` works, and look for NVRM lines in `sudo dmesg`";
-  }
-}
-
 }  // namespace
 
 Status Library::start() {
