@@ -3,8 +3,7 @@
     'include_dirs': ['native'],
     'cflags_cc!': ['-fno-exceptions', '-fno-rtti', '-std=gnu++17', '-std=gnu++20'],
     'cflags_cc': ['-std=c++17', '-fvisibility=hidden', '-fvisibility-inlines-hidden'],
-    'cflags!': ['-O3'],
-    'cflags': ['-O2'],
+    'cflags': ['-fno-plt'],
     # A lane that is stuck in a driver outlives its Node environment, so its code must stay mapped.
     'ldflags': ['-Wl,-z,nodelete'],
     'libraries': ['-ldl'],

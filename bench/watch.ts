@@ -10,8 +10,8 @@ import { median, type Result, root, scratchFolder } from './measure.js';
 const GPUS = 8;
 // Many short rounds in turn, because the cost of a wake-up on a shared machine drifts.
 const SECONDS = 1;
-const ROUNDS = 15;
-// For the start-up work of V8's own threads to end, which would count as the watch's.
+const ROUNDS = 25;
+// For the start-up of the watch and of V8's own threads to end. The C loop's is not counted either.
 const SETTLE_MS = 200;
 
 interface Run {
@@ -25,12 +25,14 @@ async function runWatch(hz: number, latencyMs: number): Promise<Run> {
     hostMetrics: false,
     replay: { demo: true, gpus: GPUS, latencyMs },
   });
-  await sleep(SETTLE_MS);
+
   await using watch = await collector.watch({
     metrics: ['hw.power.instant'],
     hz,
     seconds: SECONDS + 1,
   });
+  await sleep(SETTLE_MS);
+  watch.drain();
   const before = process.cpuUsage();
   // Blocked without spinning, so that the process's CPU time is the watch's.
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, SECONDS * 1000);

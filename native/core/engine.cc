@@ -7,6 +7,8 @@ namespace gpu_native {
 Engine::Engine(const Settings& settings, const std::vector<const SourceType*>& types,
                std::function<void()> wake)
     : timeout_(settings.millis("timeoutMs")),
+      scheduler_(
+          std::make_shared<Scheduler>(std::clamp(timeout_ / 10, kMillisecond, 100 * kMillisecond))),
 
       outbox_(std::move(wake)),
       roster_(scheduler_, outbox_, settings, types),

@@ -34,8 +34,8 @@ class Engine {
   Strings unfinished(Roster::Closing which);
 
  private:
-  std::shared_ptr<Scheduler> scheduler_ = std::make_shared<Scheduler>();
   Nanos timeout_;
+  std::shared_ptr<Scheduler> scheduler_;
 
   Outbox outbox_;
   Roster roster_;

@@ -26,8 +26,9 @@ void closeGate() {
 
 }  // namespace
 
-ExitGate::Pass::Pass() {
-  ++inFlight;
+ExitGate::Pass::Pass() { ++inFlight; }
+
+void ExitGate::Pass::check() const {
   if (!exiting) return;
   --inFlight;
   for (;;) pause();

@@ -8,13 +8,9 @@
 #include <thread>
 #include <utility>
 
-#include "core/exit_gate.h"
-
 namespace gpu_native {
 namespace {
 
-// How long past their deadline jobs wait behind one that is unexpectedly slow.
-constexpr Nanos kGrace = 40 * kMillisecond;
 // Less work than this is done sooner than another lane could wake.
 constexpr Nanos kHandOverCost = 50 * kMicrosecond;
 // Before so short a job, planning for the others would cost more than it could save.
@@ -99,8 +95,11 @@ void Scheduler::serve(Lane& lane) {
     idle_.erase(std::find(idle_.begin(), idle_.end(), &lane));
 
     const Nanos wokeAt = now;
-    for (const Job* job; (job = firstRunnable()) && job->due_ <= now;) {
-      lastWork = now = execute(held, dequeue(*job), now);
+    {
+      const ExitGate::Pass pass;
+      for (const Job* job; (job = firstRunnable()) && job->due_ <= now;) {
+        lastWork = now = execute(held, pass, dequeue(*job), now);
+      }
     }
 
     lane.wakeAt = nextDuty(now, lastWork >= wokeAt);
@@ -122,7 +121,8 @@ void Scheduler::sleep(Lock& held, Lane& lane, Nanos now) {
   lane.napping = false;
 }
 
-Nanos Scheduler::execute(Lock& held, std::shared_ptr<Job> job, Nanos startedAt) {
+Nanos Scheduler::execute(Lock& held, const ExitGate::Pass& pass, std::shared_ptr<Job> job,
+                         Nanos startedAt) {
   job->due_ = kNever;
   job->running_ = true;
   job->strand_->busySince = startedAt;
@@ -130,10 +130,8 @@ Nanos Scheduler::execute(Lock& held, std::shared_ptr<Job> job, Nanos startedAt) 
   coverFor(*job, startedAt);
 
   held.unlock();
-  {
-    const ExitGate::Pass pass;
-    job->run(startedAt);
-  }
+  pass.check();
+  job->run(startedAt);
   held.lock();
 
   // Taken under the lock, so that times never step back from one lane to the next.
@@ -159,15 +157,15 @@ Nanos Scheduler::nextDuty(Nanos now, bool worked) const {
     });
   };
   if (lanesWaking(worked ? next->due_ : 0, next->due_) == 0) return next->due_;
-  const Nanos standBy = next->deadline() + kGrace;
-  return next->deadline() - now < kGrace && lanesWaking(0, standBy) == 1 ? standBy : kNever;
+  const Nanos standBy = next->deadline() + grace_;
+  return next->deadline() - now < grace_ && lanesWaking(0, standBy) == 1 ? standBy : kNever;
 }
 
 void Scheduler::coverFor(const Job& taken, Nanos now) {
   const Job* const first = firstRunnable();
   if (!first) return;
   if (taken.expectedCost_ < kTrivialCost) {
-    return wakeLaneBy(first->due_ + std::min(first->slack_, kGrace) + kGrace);
+    return wakeLaneBy(first->due_ + std::min(first->slack_, grace_) + grace_);
   }
 
   // Plays out what would happen if this lane ran the jobs alone.
@@ -176,7 +174,7 @@ void Scheduler::coverFor(const Job& taken, Nanos now) {
   for (const Job* job = first; job && job->due_ < helpAt; job = job->next_.get()) {
     if (!job->runnable()) continue;
     const bool late = backlog > kHandOverCost && now + backlog > job->deadline();
-    helpAt = std::min(helpAt, late ? job->due_ : job->deadline() + kGrace);
+    helpAt = std::min(helpAt, late ? job->due_ : job->deadline() + grace_);
     if (job->due_ <= now) backlog += job->expectedCost_;
   }
   wakeLaneBy(helpAt);

@@ -14,6 +14,7 @@
 
 #include "core/alarm.h"
 #include "core/clock.h"
+#include "core/exit_gate.h"
 
 namespace gpu_native {
 
@@ -68,6 +69,10 @@ class Timer final : public Job {
 
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
  public:
+  // `grace` is how long past their deadline jobs wait behind one that is unexpectedly slow. Beside
+  // a watch, a lane wakes that often.
+  explicit Scheduler(Nanos grace) : grace_(grace) {}
+
   // Guards the scheduler and all of its engine's state. Never held across a call that can block.
   Lock lock() { return Lock(mutex_); }
 
@@ -93,7 +98,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   std::shared_ptr<Job> dequeue(const Job& job);
   void serve(Lane& lane);
   void sleep(Lock& lock, Lane& lane, Nanos now);
-  Nanos execute(Lock& lock, std::shared_ptr<Job> job, Nanos now);
+  Nanos execute(Lock& lock, const ExitGate::Pass& pass, std::shared_ptr<Job> job, Nanos now);
   const Job* firstRunnable() const;
   Nanos nextDuty(Nanos now, bool worked) const;
   void coverFor(const Job& taken, Nanos now);
@@ -101,6 +106,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void wakeLaneBy(Nanos time);
   void startLane(Nanos wakeAt);
 
+  const Nanos grace_;
   std::mutex mutex_;
   std::shared_ptr<Job> queue_;  // A list by due time.
   std::vector<Lane*> idle_;     // The most recently used is last.

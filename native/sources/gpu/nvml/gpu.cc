@@ -61,7 +61,7 @@ AttachmentPtr Gpu::attach(const Session::Use& use) {
 }
 
 AttachmentPtr Gpu::identify(const Session::Use& use) const {
-  const Api& api = use.api();
+  const Api& api = use.systemApi();
   auto result = std::make_shared<Attachment>();
   result->generation = use.generation();
   result->time = use.since();

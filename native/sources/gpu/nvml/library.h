@@ -31,7 +31,7 @@ class Library {
   Status start();
   void stop();
 
-  // Must be called on a thread before it uses `api`.
+  // Must be called on a thread before a call that takes no handle.
   void enterThread() const {
     if (replayMachine_) replay_.select(replayMachine_);
   }

@@ -110,17 +110,14 @@ Session::Use::Use(Caller& caller, Nanos now)
     : caller_(caller), session_(*caller.session_), since_(now) {
   caller_.callingSince_ = now;
   const Nanos restartingSince = session_.restartingSince_;
-  if (restartingSince == kNever && *session_.running_) {
-    session_.library_.enterThread();
-    return;
-  }
+  if (restartingSince == kNever && *session_.running_) return;
   caller_.callingSince_ = kNever;
   const bool briefly = restartingSince != kNever && now - restartingSince < kGiveUpAfter;
   verdict_ = briefly ? Verdict::kRestarting : Verdict::kNotRunning;
 }
 
 Return Session::Use::createEventSet(EventSet& set) {
-  if (const Return code = api().nvmlEventSetCreate(&set)) return code;
+  if (const Return code = systemApi().nvmlEventSetCreate(&set)) return code;
   const Lock lock(session_.mutex_);
   session_.eventSets_.push_back(set);
   return kSuccess;

@@ -65,6 +65,11 @@ class Session {
 
     // These need a granted use.
     const Api& api() const { return session_.library_.api(); }
+    // For calls that take no handle.
+    const Api& systemApi() const {
+      session_.library_.enterThread();
+      return api();
+    }
     const std::string& driverVersion() const { return session_.library_.driverVersion(); }
     // Handles and event sets are valid only within one generation.
     uint64_t generation() const { return session_.generation_; }

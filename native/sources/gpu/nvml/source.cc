@@ -81,7 +81,7 @@ class NvmlSource final : public Source {
     const Session::Use use(caller, monotonicNow());
     if (!use) return status_;
     unsigned count = 0;
-    if (const Return code = use.api().nvmlDeviceGetCount_v2(&count)) {
+    if (const Return code = use.systemApi().nvmlDeviceGetCount_v2(&count)) {
       return {State::kUnavailable, "cannot count the GPUs: " + describe(code),
               "see whether `nvidia-smi -L` works"};
     }
