@@ -1,7 +1,7 @@
 import { defineConfig, type Options } from 'tsup';
 
 const shared: Options = { target: 'node20', removeNodeProtocol: false, silent: true };
-const library = { index: 'lib/index.ts', otel: 'lib/otel.ts' };
+const library = { index: 'lib/index.ts', otel: 'lib/otel.ts', prometheus: 'lib/prometheus.ts' };
 const programs = { cli: 'lib/cli/main.ts', 'otlp-worker': 'lib/exporters/otlp-worker.ts' };
 
 export default defineConfig([

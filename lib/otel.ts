@@ -3,8 +3,8 @@ import type { CollectionResult, MetricProducer } from '@opentelemetry/sdk-metric
 import { catalog } from './catalog/index.js';
 import type { Metric } from './catalog/metric.js';
 import { GpuNativeError, messageOf } from './core/errors.js';
-import { REPLAY_ATTRIBUTE } from './core/resource.js';
-import type { Attributes, Collector, Point, Snapshot } from './core/types.js';
+import type { Collector } from './core/types.js';
+import { markedPoints } from './exporters/marked-points.js';
 import { toScopeMetrics, valueTypeOf } from './exporters/metric-data.js';
 
 type Resource = CollectionResult['resourceMetrics']['resource'];
@@ -17,15 +17,6 @@ function resourceOf(attributes: Resource['attributes']): Resource {
   };
 }
 
-/** The SDK keeps its own resource and drops ours, so replayed GPUs say so on each point. */
-function pointsOf(snapshot: Snapshot): Point[] {
-  const replay = snapshot.resource[REPLAY_ATTRIBUTE];
-  if (replay === undefined) return snapshot.points();
-  const mark = (attributes: Attributes) =>
-    'hw.id' in attributes ? { ...attributes, [REPLAY_ATTRIBUTE]: replay } : attributes;
-  return snapshot.points().map((point) => ({ ...point, attributes: mark(point.attributes) }));
-}
-
 /**
  * For a metric reader's `metricProducers`. Each collection is one read, and a series that ends is
  * gone from the next. Points are always cumulative. It never throws: errors are in the result.
@@ -35,7 +26,7 @@ export function metricProducer(collector: Collector): MetricProducer {
     async collect() {
       try {
         const snapshot = await collector.read();
-        const scopeMetrics = toScopeMetrics(pointsOf(snapshot));
+        const scopeMetrics = toScopeMetrics(markedPoints(snapshot));
         return {
           resourceMetrics: { resource: resourceOf(snapshot.resource), scopeMetrics },
           errors: [],
@@ -78,7 +69,7 @@ export function bindMeter(collector: Collector, meter: Meter): () => void {
       .map((metric) => [metric.name, createInstrument(meter, metric)]),
   );
   const observe: BatchObservableCallback = async (result) => {
-    for (const { name, value, attributes } of pointsOf(await collector.read())) {
+    for (const { name, value, attributes } of markedPoints(await collector.read())) {
       const instrument = instruments.get(name);
       if (instrument && value !== undefined) result.observe(instrument, value, attributes);
     }

@@ -68,6 +68,7 @@ class EngineObject : public Napi::ObjectWrap<EngineObject> {
                            InstanceMethod<&EngineObject::startWatch>("startWatch"),
                            InstanceMethod<&EngineObject::watchTicks>("watchTicks"),
                            InstanceMethod<&EngineObject::stopWatch>("stopWatch"),
+                           InstanceMethod<&EngineObject::update>("update"),
                            InstanceMethod<&EngineObject::openSources>("openSources"),
                            InstanceMethod<&EngineObject::closeSources>("closeSources"),
                            InstanceMethod<&EngineObject::unfinished>("unfinished"),
@@ -149,6 +150,7 @@ class EngineObject : public Napi::ObjectWrap<EngineObject> {
     watchRings_.erase(toId(info[0]));
   }
 
+  void update(Arguments info) { engine().update(toSettings(info[0].As<Napi::Object>())); }
   void openSources(Arguments) { engine().openSources(); }
   void closeSources(Arguments info) { engine().closeSources(toClosing(info[0])); }
 

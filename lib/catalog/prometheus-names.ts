@@ -12,6 +12,13 @@ const UNIT_WORDS: Readonly<Record<string, string>> = {
   Hz: 'hertz',
 };
 
+export const PROMETHEUS_TYPES = {
+  gauge: 'gauge',
+  updown: 'gauge',
+  counter: 'counter',
+  histogram: 'histogram',
+} as const;
+
 export function prometheusLabel(name: string): string {
   return name.replace(/[^a-zA-Z0-9]+/g, '_').replace(/^\d/, 'key_$&');
 }

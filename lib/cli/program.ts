@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
 import { LIBRARY_SETTINGS, SETTINGS } from '../config/settings.js';
-
 import { version } from '../core/package.js';
+import type { CaptureOptions } from './capture.js';
 import { addSettings } from './configure.js';
 import { log } from './log.js';
 import type { ReadFormat } from './read.js';
@@ -55,6 +55,21 @@ function addServe(program: Command): void {
   });
 }
 
+function addCapture(program: Command): void {
+  const command = program
+    .command('capture')
+    .description('Write one masked file that describes the GPUs, for a bug report or for replay.')
+    .argument('[command...]', 'A workload to run for the half under load. Put -- before it.')
+    .option('-o, --output <path>', 'The file, or its folder. The default is this folder.')
+    .option('--load', 'Also capture under load, once a GPU is busy.')
+    .option('--no-mask', 'Keep UUIDs, serial numbers and the host name.');
+  const configure = addSettings(command, LIBRARY_SETTINGS);
+  command.action(async (workload: string[], options: CaptureOptions) => {
+    const { runCapture } = await import('./capture.js');
+    await runCapture(await configure({ mode: 'all' }, warnOnStderr), options, workload);
+  });
+}
+
 function addSchema(program: Command): void {
   program
     .command('schema')
@@ -78,6 +93,6 @@ export function createProgram(): Command {
             .replace(/\n(?=\(Did)/, ' '),
         ),
     });
-  for (const add of [addProbe, addRead, addServe, addSchema]) add(program);
+  for (const add of [addProbe, addRead, addServe, addCapture, addSchema]) add(program);
   return program;
 }

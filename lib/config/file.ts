@@ -35,11 +35,17 @@ function checkEntry(name: string, value: unknown, folder: string): unknown {
   return type.isPath ? resolve(folder, String(checked)) : checked;
 }
 
-export async function layerFromFile(path: string): Promise<Layer> {
+type Settings = Record<string, unknown>;
+
+/** `arrange` turns the file's content into that of a configuration file, or throws. */
+export async function layerFromFile(
+  path: string,
+  arrange = (content: Settings) => content,
+): Promise<Layer> {
   const text = await readTextFile(path, MOST_MIB, 'ERR_GPU_NATIVE_INVALID_CONFIG');
   try {
     const layer: Record<string, unknown> = {};
-    for (const [name, value] of Object.entries(flatten(parseYaml(text)))) {
+    for (const [name, value] of Object.entries(flatten(arrange(parseYaml(text))))) {
       if (!Object.hasOwn(SETTINGS, name)) {
         throw new Error(
           `there is no setting ${quote(name)}${suggestion(name, Object.keys(SETTINGS))}`,

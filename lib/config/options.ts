@@ -22,7 +22,7 @@ export interface ReplayFault {
 }
 
 export interface ReplayOptions {
-  /** The path of an `nvidia-smi` capture. */
+  /** The path of a capture. */
   capture?: string;
   /** Instead of a capture, the built-in eight-GPU training machine. */
   demo?: boolean;
@@ -30,6 +30,12 @@ export interface ReplayOptions {
   gpus?: number;
   /** Values by `nvidia-smi` field, in its units: `{ 'power.draw': 300, '2:temperature.gpu': 91 }`. */
   set?: Readonly<Record<string, string | number>>;
+  /** Like `set`, with values that vary at random: `{ 'power.draw': '100:500' }`. */
+  setRange?: Readonly<Record<string, string>>;
+  /** Makes the values of `setRange` the same on every run. */
+  seed?: number;
+  /** The path of a YAML file of these options, whose edits apply while the collector is open. */
+  live?: string;
   faults?: readonly ReplayFault[];
   latencyMs?: number;
   refreshMs?: number;

@@ -35,7 +35,9 @@ export function layerFromOptions(options: unknown, owner: string): Layer {
   return checkFields(isRecord(options) ? flatten(options) : options, types, owner);
 }
 
-function checkReplay(config: Layer): void {
+export function checkReplay(config: Layer): void {
+  // The file may name what to play, so the options are checked once it has been read.
+  if (config['replay.live']) return;
   const capture = config['replay.capture'] !== undefined;
   const both = (name: SettingName) => `${name} (${SETTINGS[name].flag?.split(' ')[0]})`;
   if (capture && config['replay.demo']) {
@@ -51,7 +53,7 @@ function checkReplay(config: Layer): void {
   }
 }
 
-function overlay(given: Layer, layer: Layer): void {
+export function overlay(given: Layer, layer: Layer): void {
   for (const names of ALTERNATIVES.filter((group) => group.some((name) => layer[name]))) {
     for (const name of names) delete given[name];
   }

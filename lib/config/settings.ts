@@ -31,6 +31,8 @@ export interface Setting<T = unknown> {
 
 const DAY_MS = 86_400_000;
 
+const edits = { ...pairs, parse: (value: string) => parsePairs(value) };
+
 type LibraryName = Exclude<keyof Options, 'replay'> | `replay.${keyof ReplayOptions}`;
 
 /** The options of `open()`. A dot is a level of nesting, there and in YAML. */
@@ -168,9 +170,24 @@ export const LIBRARY_SETTINGS = {
     description: 'How many GPUs to play.',
   },
   'replay.set': {
-    type: { ...pairs, parse: (value: string) => parsePairs(value) },
+    type: edits,
     flag: '--set <field=value>',
     description: 'Change a played value. `2:field=value` changes it on GPU 2 alone.',
+  },
+  'replay.setRange': {
+    type: edits,
+    flag: '--set-range <field=min:max>',
+    description: 'Make a played value vary at random.',
+  },
+  'replay.seed': {
+    type: integer(0, 2 ** 32 - 1),
+    flag: '--seed <number>',
+    description: 'Make the random values the same on every run.',
+  },
+  'replay.live': {
+    type: path,
+    flag: '--live <file>',
+    description: 'A YAML file of replay options, whose edits apply without a restart.',
   },
   'replay.faults': {
     type: faults,

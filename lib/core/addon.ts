@@ -49,6 +49,8 @@ export interface Engine {
   /** `TickCount[]` */
   watchTicks(watch: number): string;
   stopWatch(watch: number): void;
+  /** Replaces the settings. */
+  update(settings: object): void;
   openSources(): void;
   closeSources(which: Closing): void;
   /** `string[]` */

@@ -11,6 +11,7 @@ import { GpuNativeError } from './errors.js';
 import { featureChanges, listFeatures, requestedSources, whyNoSource } from './features.js';
 import type { Frame } from './frame.js';
 import { OwnMetrics } from './own-metrics.js';
+import { type Replay, replaySettings } from './replay.js';
 import { describeResource } from './resource.js';
 import type {
   Collector,
@@ -21,12 +22,6 @@ import type {
   WatchOptions,
 } from './types.js';
 import { NativeWatch } from './watch.js';
-
-export interface Replay {
-  /** `demo`, or the capture's file name. */
-  readonly label: string;
-  readonly scenario: string;
-}
 
 interface SharedRead {
   readonly frame: Frame;
@@ -47,6 +42,8 @@ export class NativeCollector
   readonly #batch: BatchReader;
   readonly #assembler: Assembler;
   readonly #watches = new Set<Watch>();
+  readonly #stopFollowing: (() => void) | undefined;
+  #settings: object;
   #features = listFeatures([]);
   #latest: Frame | undefined;
   #reading: Promise<SharedRead> | undefined;
@@ -59,15 +56,23 @@ export class NativeCollector
 
   constructor(config: Config, replay?: Replay) {
     super();
-    const { Engine, replayLibrary } = loadAddon();
-    const settings = replay
-      ? { ...config, nvmlLibrary: replayLibrary, replayScenario: replay.scenario }
-      : config;
+    const { Engine } = loadAddon();
+    this.#settings = { ...config, ...replaySettings(replay?.scenario) };
     this.#config = config;
-    this.#engine = new Engine(settings, requestedSources(config), () => this.#takeMail());
+    this.#engine = new Engine(this.#settings, requestedSources(config), () => this.#takeMail());
     this.#batch = new BatchReader(this.#engine);
     this.#assembler = new Assembler(describeResource(config, replay?.label));
     this.own = new OwnMetrics(this.#features.map(({ name }) => name));
+    this.#stopFollowing = replay?.follow?.((event, scenario) => {
+      if (scenario) this.update(replaySettings(scenario));
+      this.#announce(event);
+    });
+  }
+
+  /** Changes settings that sources follow while they run. */
+  update(settings: object): void {
+    this.#settings = { ...this.#settings, ...settings };
+    this.#engine.update(this.#settings);
   }
 
   /** Opens the sources, and reads once to learn what they have. */
@@ -132,6 +137,7 @@ export class NativeCollector
   }
 
   close(): Promise<void> {
+    this.#stopFollowing?.();
     this.#closing ??= this.#inTurn(async () => {
       await Promise.all([...this.#watches].map((watch) => watch.close()));
       await this.#reading?.catch(() => {});

@@ -1,3 +1,5 @@
+import { getSystemErrorMap } from 'node:util';
+
 export type ErrorCode =
   | 'ERR_GPU_NATIVE_INVALID_OPTION'
   | 'ERR_GPU_NATIVE_INVALID_CONFIG'
@@ -28,6 +30,13 @@ export function invalidOption(message: string): GpuNativeError {
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && error.message === '') return messageOf(error.errors[0]);
   return error instanceof Error ? error.message : String(error);
+}
+
+/** "no such file or directory", without the code and the path that Node adds. */
+export function systemMessage(error: unknown): string {
+  return (
+    getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error)
+  );
 }
 
 /** A value as it is quoted in a message: on one line, and not too long. */

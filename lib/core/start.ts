@@ -1,9 +1,10 @@
 import type { Config } from '../config/settings.js';
-import { NativeCollector, type Replay } from './collector.js';
+import { NativeCollector } from './collector.js';
 import { listDevices } from './devices.js';
 import { GpuNativeError } from './errors.js';
 import { listFeatures, requestedSources } from './features.js';
 import type { Frame } from './frame.js';
+import type { Replay } from './replay.js';
 import type { Feature, ProbeReport } from './types.js';
 
 export interface Started {
@@ -12,7 +13,8 @@ export interface Started {
 }
 
 export async function loadReplay(config: Config): Promise<Replay | undefined> {
-  if (!config['replay.demo'] && config['replay.capture'] === undefined) return undefined;
+  if (!config['replay.demo'] && !config['replay.capture'] && !config['replay.live'])
+    return undefined;
   const { prepareReplay } = await import('../replay/index.js');
   return prepareReplay(config);
 }

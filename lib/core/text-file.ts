@@ -1,6 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { getSystemErrorMap } from 'node:util';
-import { type ErrorCode, GpuNativeError, messageOf } from './errors.js';
+import { type ErrorCode, GpuNativeError, systemMessage } from './errors.js';
 
 function decode(bytes: Buffer): string {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
@@ -12,12 +11,6 @@ function decode(bytes: Buffer): string {
   } catch {
     return bytes.toString('latin1');
   }
-}
-
-function describe(error: unknown): string {
-  return (
-    getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error)
-  );
 }
 
 /** Reads a file that a person saved: with any line ends, a byte order mark, or in UTF-16. */
@@ -32,7 +25,7 @@ export async function readTextFile(
     for await (const chunk of createReadStream(path, { end: mostBytes, highWaterMark: 2 ** 18 }))
       chunks.push(chunk);
   } catch (cause) {
-    throw new GpuNativeError(code, `cannot read ${path}: ${describe(cause)}`, { cause });
+    throw new GpuNativeError(code, `cannot read ${path}: ${systemMessage(cause)}`, { cause });
   }
   const bytes = Buffer.concat(chunks);
   if (bytes.length > mostBytes)

@@ -82,7 +82,7 @@ export interface ProbeReport {
 }
 
 export interface CollectorEvent {
-  /** `xid` or `feature`. More types will come. */
+  /** `xid`, `feature` or `replay`. More types will come. */
   readonly type: string;
   /** Unix milliseconds. */
   readonly time: number;

@@ -1,7 +1,7 @@
 // Prometheus text format 0.0.4. All but the values is prepared once for each plan, as bytes.
 
 import type { Metric } from '../catalog/metric.js';
-import { prometheusLabel, prometheusName } from '../catalog/prometheus-names.js';
+import { PROMETHEUS_TYPES, prometheusLabel, prometheusName } from '../catalog/prometheus-names.js';
 import type { Frame } from '../core/frame.js';
 import type { Column } from '../core/layout.js';
 import type { Plan } from '../core/plan.js';
@@ -11,7 +11,6 @@ import { MOST_NUMBER_BYTES, writeNumber } from './write-number.js';
 export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 const NEWLINE = 10;
-const TYPES = { gauge: 'gauge', updown: 'gauge', counter: 'counter', histogram: 'histogram' };
 
 /** A line up to its value, which is the sum of `span` slots. */
 interface Line {
@@ -63,7 +62,7 @@ function linesOf({ metric, series: { attributes } }: Column): Line[] {
 function headerOf(metric: Metric): Uint8Array {
   const name = prometheusName(metric);
   return Buffer.from(
-    `# HELP ${name} ${metric.description}\n# TYPE ${name} ${TYPES[metric.kind]}\n`,
+    `# HELP ${name} ${metric.description}\n# TYPE ${name} ${PROMETHEUS_TYPES[metric.kind]}\n`,
   );
 }
 

@@ -1,6 +1,13 @@
 // A made-up training machine. It has every metric, which no real GPU has.
 
-import { FIELDS, type Loop, type PlayedGpu, type PlayedMachine, type Signal } from './fields.js';
+import {
+  emptyGpu,
+  FIELDS,
+  type Loop,
+  type PlayedGpu,
+  type PlayedMachine,
+  type Signal,
+} from './fields.js';
 
 const TICK_MS = 100;
 const GIB_IN_KIB = 2 ** 20;
@@ -113,6 +120,8 @@ function demoGpu(index: number): PlayedGpu {
     'pci.bus_id': `0000000${Math.floor(index / BUSES.length)}:${BUSES[index % BUSES.length]}:00.0`,
   };
   return {
+    ...emptyGpu(),
+    energyFrom: 'power.draw.instant',
     texts: new Map(Object.entries(texts)),
     signals: new Map(Object.entries(signals)),
     countsThrottleTime: true,
@@ -121,5 +130,9 @@ function demoGpu(index: number): PlayedGpu {
 }
 
 export function demoMachine(gpus = BUSES.length): PlayedMachine {
-  return { driver: '590.00.00', gpus: Array.from({ length: gpus }, (_, index) => demoGpu(index)) };
+  return {
+    driver: '590.00.00',
+    gpus: Array.from({ length: gpus }, (_, index) => demoGpu(index)),
+    faults: [],
+  };
 }

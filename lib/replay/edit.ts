@@ -1,4 +1,4 @@
-// What `--gpus` and `--set` do to a machine.
+// What `--gpus`, `--set` and `--set-range` do to a machine.
 
 import { invalidOption, quote, suggestion } from '../core/errors.js';
 import {
@@ -9,8 +9,10 @@ import {
   type PlayedMachine,
   parseField,
   REASON_BITS,
+  type Signal,
   TEXT_FIELDS,
 } from './fields.js';
+import { randomLoop } from './random.js';
 
 /** The first of `value`, `variant(1)`, `variant(2)`... that is not taken. */
 function claim(value: string, taken: Set<string>, variant: (attempt: number) => string): string {
@@ -25,6 +27,8 @@ const hex = (value: number, digits: number) => value.toString(16).padStart(digit
 /** Repeats or cuts the GPUs to `count`. Each gets its own UUID and address, masked ones too. */
 export function withGpuCount(machine: PlayedMachine, count = machine.gpus.length): PlayedMachine {
   const taken = new Set<string>();
+  if (count > 0 && machine.gpus.length === 0)
+    throw invalidOption('the capture has no GPU to repeat');
   const gpus = Array.from({ length: count }, (_, index) => {
     const gpu = structuredClone(machine.gpus[index % machine.gpus.length]!);
     const uuid = gpu.texts.get('uuid');
@@ -43,13 +47,22 @@ export function withGpuCount(machine: PlayedMachine, count = machine.gpus.length
     }
     return gpu;
   });
-  return { driver: machine.driver, gpus };
+  return { ...machine, gpus };
+}
+
+function setSignal(gpu: PlayedGpu, key: string, signal: Signal): void {
+  for (const known of [...gpu.signals.keys()].filter((known) => known.startsWith(`${key}@`)))
+    gpu.signals.delete(known);
+  gpu.signals.set(key, signal);
+  gpu.edited.add(key);
+  if (key === 'power.draw' || key === 'power.draw.instant') gpu.energyFrom = key;
 }
 
 function setReason(gpu: PlayedGpu, bit: number, active: boolean): void {
   const apply = (reasons: number) => (active ? reasons | bit : reasons & ~bit);
   const reasons = gpu.signals.get('clocks_event_reasons.active') ?? 0;
-  gpu.signals.set(
+  setSignal(
+    gpu,
     'clocks_event_reasons.active',
     typeof reasons === 'number'
       ? apply(reasons)
@@ -57,12 +70,13 @@ function setReason(gpu: PlayedGpu, bit: number, active: boolean): void {
   );
 }
 
-function setOnGpu(gpu: PlayedGpu, key: string, name: string, text: string): void {
+function setOnGpu(gpu: PlayedGpu, { key, name }: Target, text: string): void {
   const bit = REASON_BITS.get(name);
   const field = bit === undefined ? FIELDS.get(name) : ACTIVE;
   if (!field) {
     if (isAbsent(text)) gpu.texts.delete(name);
     else gpu.texts.set(name, text);
+    gpu.edited.add(name);
     return;
   }
   const value = parseField(field, text);
@@ -72,14 +86,9 @@ function setOnGpu(gpu: PlayedGpu, key: string, name: string, text: string): void
       `replay cannot set ${name} to ${quote(text)}: it takes a number${words} or N/A`,
     );
   }
-  if (bit !== undefined) {
-    setReason(gpu, bit, value !== 0);
-    return;
-  }
-  for (const known of [...gpu.signals.keys()].filter((known) => known.startsWith(`${key}@`)))
-    gpu.signals.delete(known);
   // NaN hides the value that a single link would otherwise take from all links.
-  gpu.signals.set(key, value ?? Number.NaN);
+  if (bit === undefined) setSignal(gpu, key, value ?? Number.NaN);
+  else setReason(gpu, bit, value !== 0);
 }
 
 const SETTABLE = ['driver_version', ...TEXT_FIELDS, ...FIELDS.keys(), ...REASON_BITS.keys()];
@@ -95,25 +104,61 @@ export function assertGpuExists(
   );
 }
 
-/** A key is `FIELD`, with `GPU:` before it for one GPU and `@LINK` after it for one NVLink. */
-export function applySettings(
-  machine: PlayedMachine,
-  settings: Readonly<Record<string, string>>,
-): void {
-  for (const [target, text] of Object.entries(settings)) {
-    const [, gpu, key = '', name = '', link] = /^(?:(\d+):)?((.*?)(@\d\d?)?)$/s.exec(target) ?? [];
-    if (!SETTABLE.includes(name) || (link && !FIELDS.get(name)?.perLink)) {
-      throw invalidOption(`replay has no field ${quote(key)}${suggestion(name, SETTABLE)}`);
-    }
-    const index = gpu === undefined ? undefined : Number(gpu);
-    assertGpuExists(machine, index, target);
-    if (name === 'driver_version') {
-      if (!/^\S+$/.test(text))
-        throw invalidOption(`replay cannot set driver_version to ${quote(text)}`);
-      machine.driver = text;
-      continue;
-    }
-    for (const played of index === undefined ? machine.gpus : [machine.gpus[index]!])
-      setOnGpu(played, key, name, text);
+interface Target {
+  readonly name: string;
+  /** With the link, if there is one. */
+  readonly key: string;
+  readonly gpus: readonly PlayedGpu[];
+}
+
+/** `FIELD`, with `GPU:` before it for one GPU and `@LINK` after it for one NVLink. */
+function findTarget(machine: PlayedMachine, target: string): Target {
+  const [, gpu, key = '', name = '', link] = /^(?:(\d+):)?((.*?)(@\d\d?)?)$/s.exec(target) ?? [];
+  if (!SETTABLE.includes(name) || (link && !FIELDS.get(name)?.perLink)) {
+    throw invalidOption(`replay has no field ${quote(key)}${suggestion(name, SETTABLE)}`);
   }
+  const index = gpu === undefined ? undefined : Number(gpu);
+  assertGpuExists(machine, index, target);
+  return { name, key, gpus: index === undefined ? machine.gpus : [machine.gpus[index]!] };
+}
+
+type Edits = Readonly<Record<string, string>>;
+
+export function applySettings(machine: PlayedMachine, settings: Edits): void {
+  for (const [what, text] of Object.entries(settings)) {
+    const target = findTarget(machine, what);
+    if (target.name !== 'driver_version')
+      for (const gpu of target.gpus) setOnGpu(gpu, target, text);
+    else if (/^\S+$/.test(text)) machine.driver = text;
+    else throw invalidOption(`replay cannot set driver_version to ${quote(text)}`);
+  }
+}
+
+/** Makes fields take a new random value every `stepMs`. Each GPU and field has its own sequence. */
+export function applyRanges(
+  machine: PlayedMachine,
+  ranges: Edits,
+  seed: number,
+  stepMs: number,
+): void {
+  for (const [what, text] of Object.entries(ranges)) {
+    const { name, key, gpus } = findTarget(machine, what);
+    const field = FIELDS.get(name);
+    if (!field || !canVary(name)) throw invalidOption(`replay cannot vary ${name}; set it instead`);
+    const [least, most, ...more] = text.split(':').map((end) => parseField(field, end.trim()));
+    if (least === undefined || most === undefined || least < 0 || least > most || more.length > 0) {
+      throw invalidOption(
+        `the range of ${name} must be MIN:MAX with 0 <= MIN <= MAX, not ${quote(text)}`,
+      );
+    }
+    for (const gpu of gpus) {
+      const sequence = `${seed} ${machine.gpus.indexOf(gpu)} ${key}`;
+      setSignal(gpu, key, randomLoop(sequence, least, most, stepMs));
+    }
+  }
+}
+
+// A counter that took random values would seem to be reset all the time.
+function canVary(name: string): boolean {
+  return !/^energy$|_counters\.|errors\.|\.replays$|\.count$|correctable$/.test(name);
 }

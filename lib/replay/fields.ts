@@ -1,6 +1,10 @@
 // The values that replay can play, under the names and in the units of `nvidia-smi --query-gpu`.
 // Those that it has no name for are marked as ours.
 
+import type { ReplayFault } from '../config/options.js';
+
+export const MOST_GPUS = 64;
+
 /** Values that each hold for `stepMs`, in a loop. */
 export interface Loop {
   readonly stepMs: number;
@@ -20,13 +24,34 @@ export interface PlayedGpu {
   /** By field. One for a single NVLink is under `field@link`, and beats the one for all links. */
   readonly signals: Map<string, Signal>;
   readonly processes: Process[];
+  /** A capture's raw answers, by call: the return code and then the outputs. They beat `signals`. */
+  readonly answers: Map<string, string>;
+  /** The keys of the signals and texts that beat the answers. */
+  readonly edited: Set<string>;
+  /** Calls that failed or hung when it was captured. */
+  readonly faults: ReplayFault[];
+  /** The power that the energy counter follows, if it is not `power.draw`. */
+  energyFrom?: string;
   /** Its throttle times grow while their reasons are active, where a capture's stay as they were. */
   readonly countsThrottleTime?: boolean;
 }
 
 export interface PlayedMachine {
   driver: string;
-  gpus: PlayedGpu[];
+  readonly gpus: PlayedGpu[];
+  /** Like a GPU's, for the calls that concern no GPU. */
+  readonly faults: ReplayFault[];
+}
+
+export function emptyGpu(): PlayedGpu {
+  return {
+    texts: new Map(),
+    signals: new Map(),
+    processes: [],
+    answers: new Map(),
+    edited: new Set(),
+    faults: [],
+  };
 }
 
 export interface Field {

@@ -48,9 +48,8 @@ function total(
 /** For a field that holds a counter's first value: how fast it grows. Null if nothing says so. */
 function growthOf(gpu: PlayedGpu, name: string): Loop | null | undefined {
   if (name === 'energy') {
-    // A power that varies is an average, whose steps are in the instant one.
-    const draw = signalOf(gpu, 'power.draw');
-    return (draw?.values.length === 1 ? draw : signalOf(gpu, 'power.draw.instant')) ?? draw ?? null;
+    const powers = [gpu.energyFrom ?? 'power.draw', 'power.draw', 'power.draw.instant'];
+    return powers.map((power) => signalOf(gpu, power)).find(Boolean) ?? null;
   }
   const bit =
     name.startsWith(COUNTERS) && REASON_BITS.get(name.replace(COUNTERS, 'clocks_event_reasons.'));
@@ -83,6 +82,12 @@ function* processLines(gpu: PlayedGpu): Iterable<string> {
   }
 }
 
+function* captureLines({ answers, edited }: PlayedGpu): Iterable<string> {
+  for (const [call, answer] of answers) yield `answer ${call} ${answer}`;
+  for (const [name, link = -1] of [...edited].map((key) => key.split('@')))
+    yield `edited ${name} ${link}`;
+}
+
 function effectOf({ error, delayMs, xid }: ReplayFault): string {
   if (error !== undefined) return `error ${error}`;
   if (delayMs !== undefined) return `delay ${nanoseconds(delayMs)}`;
@@ -103,12 +108,16 @@ export function writeScenario(
     `driver ${machine.driver}`,
     `latency ${nanoseconds(latencyMs)}`,
     `refresh ${nanoseconds(refreshMs)}`,
-    ...faults.map(faultLine),
+    ...[...faults, ...machine.faults].map(faultLine),
+    ...machine.gpus.flatMap(({ faults }, gpu) =>
+      faults.map((fault) => faultLine({ ...fault, gpu })),
+    ),
     ...machine.gpus.flatMap((gpu) => [
       'gpu',
       ...[...gpu.texts].map(([key, text]) => `text ${key} ${text.replaceAll('\n', ' ')}`),
       ...signalLines(gpu),
       ...processLines(gpu),
+      ...captureLines(gpu),
     ]),
     '',
   ].join('\n');

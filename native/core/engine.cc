@@ -9,7 +9,6 @@ Engine::Engine(const Settings& settings, const std::vector<const SourceType*>& t
     : timeout_(settings.millis("timeoutMs")),
       scheduler_(
           std::make_shared<Scheduler>(std::clamp(timeout_ / 10, kMillisecond, 100 * kMillisecond))),
-
       outbox_(std::move(wake)),
       roster_(scheduler_, outbox_, settings, types),
       batch_(std::in_place, roster_, outbox_, timeout_, settings.millis("openTimeoutMs")) {
@@ -64,6 +63,11 @@ std::string Engine::watchTicks(uint32_t watch) {
 void Engine::stopWatch(uint32_t watch) {
   const Lock lock = scheduler_->lock();
   watches_.erase(watch);
+}
+
+void Engine::update(Settings settings) {
+  const Lock lock = scheduler_->lock();
+  roster_.update(std::move(settings));
 }
 
 void Engine::openSources() {

@@ -29,6 +29,7 @@ class Engine {
   std::string watchTicks(uint32_t watch);
   void stopWatch(uint32_t watch);
 
+  void update(Settings settings);
   void openSources();
   void closeSources(Roster::Closing which);
   Strings unfinished(Roster::Closing which);

@@ -47,6 +47,13 @@ class Roster::Context final : public SourceContext {
     withFeature([&](Feature& feature) { feature.driverHeld = std::move(held); });
   }
 
+  // Replaces `settings` if the roster has newer ones.
+  bool refresh(std::shared_ptr<const Settings>& settings) {
+    const auto before = settings;
+    withFeature([&](Feature&) { settings = roster_.settings_; });
+    return settings != before;
+  }
+
  private:
   template <typename Action>
   void withFeature(Action action) {
@@ -73,6 +80,7 @@ class Roster::ScanJob final : public Job {
  private:
   void run(Nanos) noexcept override {
     try {
+      if (context_->refresh(settings_) && unit_->source) unit_->source->update(*settings_);
       if (!unit_->source) unit_->source = type_.create(*settings_, context_);
       status_ = unit_->source->scan();
     } catch (const std::exception& error) {
@@ -95,7 +103,7 @@ class Roster::ScanJob final : public Job {
   UnitPtr unit_;
   const SourceType& type_;
   std::shared_ptr<const Settings> settings_;
-  ContextPtr context_;
+  std::shared_ptr<Context> context_;
   Status status_;
 };
 
@@ -188,6 +196,13 @@ void Roster::subscribe(Subscriber& subscriber) {
 
 void Roster::unsubscribe(Subscriber& subscriber) {
   subscribers_.erase(std::find(subscribers_.begin(), subscribers_.end(), &subscriber));
+}
+
+void Roster::update(Settings settings) {
+  settings_ = std::make_shared<Settings>(std::move(settings));
+  for (const Feature& feature : features_) {
+    if (feature.scanner) scheduler_->schedule(feature.scanner->job, monotonicNow());
+  }
 }
 
 void Roster::openSources() {

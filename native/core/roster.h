@@ -35,6 +35,8 @@ class Roster {
   void subscribe(Subscriber& subscriber);
   void unsubscribe(Subscriber& subscriber);
 
+  // Hands new settings to every source, and scans it.
+  void update(Settings settings);
   // Creates every source that does not exist.
   void openSources();
   enum class Closing { kDrivers, kAll };

@@ -79,6 +79,8 @@ class Source {
   // Opens what is not yet open, and offers or withdraws readers to match the machine. Runs at the
   // start and then every `retryIntervalMs`.
   virtual Status scan() = 0;
+  // The settings have changed since the last scan. A scan follows at once.
+  virtual void update(const Settings&) {}
 };
 
 struct SourceType {

@@ -10,6 +10,9 @@
 
 // Null if the scenario is malformed. scenario.h has its format.
 GPU_NATIVE_EXPORT void* gpuNativeReplayCreate(const char* scenario);
+// Totals whose start is the same go on from where they are, and new faults are timed from now.
+// A malformed scenario changes nothing.
+GPU_NATIVE_EXPORT void gpuNativeReplayUpdate(void* machine, const char* scenario);
 // Chooses the machine for this thread's calls that take no handle.
 GPU_NATIVE_EXPORT void gpuNativeReplaySelect(void* machine);
 GPU_NATIVE_EXPORT void gpuNativeReplayDestroy(void* machine);

@@ -24,8 +24,8 @@ Return engineUtilization(Call call, const char* key, unsigned* percent, unsigned
 template <typename Info>
 Return fabric(Call call, Info* info) {
   if (!call.require(info != nullptr)) return call;
-  info->status = saturate<Return>(call.find("fabric.status").value_or(kSuccess));
-  return call.get("fabric.state", &info->state);
+  info->status = saturate<Return>(call.next("fabric.status").value_or(kSuccess));
+  return call.skip().get("fabric.state", &info->state);
 }
 
 Return processes(Call call, const std::string& kind, unsigned* count, Process* records) {
@@ -33,10 +33,12 @@ Return processes(Call call, const std::string& kind, unsigned* count, Process* r
   const unsigned room = records ? *count : 0;
   if (!call.get(kind + ".count", count).require(*count <= room, kInsufficientSize)) return call;
   for (unsigned i = 0; i < *count; ++i) {
-    records[i] = {0,
-                  saturate<unsigned long long>(call.find(kind + ".memory", i).value_or(HUGE_VAL)),
-                  ~0u, ~0u};
-    call.get(kind + ".pid", &records[i].pid, i);
+    const auto next = [&](const char* part) {
+      return call.next(kind + part, i).value_or(HUGE_VAL);
+    };
+    records[i] = {saturate<unsigned>(next(".pid")), saturate<unsigned long long>(next(".memory")),
+                  saturate<unsigned>(next(".gpu_instance")),
+                  saturate<unsigned>(next(".compute_instance"))};
   }
   return call;
 }
@@ -91,7 +93,7 @@ Return nvmlDeviceGetMemoryInfo(Device device, Memory* memory) {
   call.get("memory.total", &memory->total)
       .get("memory.free", &memory->free)
       .get("memory.used", &memory->used);
-  if (const auto reserved = call.find("memory.reserved")) {
+  if (const auto reserved = call.find("memory.reserved"); reserved && !call.wasCaptured()) {
     memory->used = saturate<unsigned long long>(static_cast<double>(memory->used) + *reserved);
   }
   return call;
@@ -118,7 +120,7 @@ Return nvmlDeviceGetTotalEnergyConsumption(Device device, unsigned long long* mi
 }
 
 Return nvmlDeviceGetTemperature(Device device, unsigned sensor, unsigned* celsius) {
-  return Call(device, __func__).get("temperature.gpu", celsius, sensor);
+  return Call(device, __func__, {sensor}).get("temperature.gpu", celsius, sensor);
 }
 
 Return nvmlDeviceGetTemperatureV(Device device, Temperature* reading) {
@@ -142,7 +144,7 @@ Return nvmlDeviceGetFanSpeedRPM(Device device, FanSpeed* fan) {
 Return nvmlDeviceGetClockInfo(Device device, unsigned clock, unsigned* megahertz) {
   const char* key =
       pick({"clocks.current.graphics", "clocks.current.sm", "clocks.current.memory"}, clock);
-  return Call(device, __func__).get(key, megahertz);
+  return Call(device, __func__, {clock}).get(key, megahertz);
 }
 
 Return nvmlDeviceGetPerformanceState(Device device, unsigned* state) {
@@ -165,7 +167,7 @@ Return nvmlDeviceGetViolationStatus(Device device, unsigned policy, ViolationTim
        "clocks_event_reasons_counters.sw_thermal_slowdown",
        "clocks_event_reasons_counters.sync_boost", "clocks_event_reasons_counters.board_limit"},
       policy);
-  return Call(device, __func__).get(key, &time->violationTime);
+  return Call(device, __func__, {policy}).skip().get(key, &time->violationTime);
 }
 
 Return nvmlDeviceGetTotalEccErrors(Device device, unsigned errorType, unsigned counterType,
@@ -173,7 +175,7 @@ Return nvmlDeviceGetTotalEccErrors(Device device, unsigned errorType, unsigned c
   const std::string key = std::string("ecc.errors.") +
                           pick({"corrected", "uncorrected"}, errorType) +
                           pick({".volatile.total", ".aggregate.total"}, counterType);
-  return Call(device, __func__).get(key, count);
+  return Call(device, __func__, {errorType, counterType}).get(key, count);
 }
 
 Return nvmlDeviceGetRemappedRows(Device device, unsigned* corrected, unsigned* uncorrected,
@@ -204,21 +206,21 @@ Return nvmlDeviceGetPcieReplayCounter(Device device, unsigned* replays) {
 }
 
 Return nvmlDeviceGetPcieThroughput(Device device, unsigned direction, unsigned* kibPerSecond) {
-  Call call(device, __func__);
+  Call call(device, __func__, {direction});
   call.get(pick({"pcie.tx", "pcie.rx"}, direction), kibPerSecond);
   if (call == kSuccess && call.scenario().latency > 0) sleepFor(kPcieWindow);
   return call;
 }
 
 Return nvmlDeviceGetNvLinkState(Device device, unsigned link, unsigned* active) {
-  return Call(device, __func__).get("nvlink.state", active, link);
+  return Call(device, __func__, {link}).get("nvlink.state", active, link);
 }
 
 Return nvmlDeviceGetNvLinkErrorCounter(Device device, unsigned link, unsigned counter,
                                        unsigned long long* count) {
   const char* key =
       pick({"nvlink.errors.replay", "nvlink.errors.recovery", "nvlink.errors.crc"}, counter);
-  return Call(device, __func__).get(key, count, link);
+  return Call(device, __func__, {link, counter}).get(key, count, link);
 }
 
 Return nvmlDeviceGetGpuFabricInfo(Device device, Fabric* info) {

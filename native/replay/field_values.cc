@@ -68,11 +68,33 @@ std::optional<double> sumOverLinks(const Call& call, const char* key) {
   return sum;
 }
 
+// The outputs are the value's type, and the value.
+Return fillAsCaptured(const Answer& answer, FieldValue& record) {
+  if (answer.code != kSuccess) return answer.code;
+  if (answer.outputs.size() != 2) return kUnknownError;
+  const double value = answer.outputs[1];
+  record.value.ullVal = 0;
+  record.valueType = saturate<unsigned>(answer.outputs[0]);
+  switch (record.valueType) {
+    case kTypeDouble: record.value.dVal = value; break;
+    case kTypeUnsigned: record.value.uiVal = saturate<unsigned>(value); break;
+    case kTypeLongLong: record.value.sllVal = saturate<long long>(value); break;
+    case kTypeInt: record.value.siVal = saturate<int>(value); break;
+    case kTypeUnsignedShort: record.value.usVal = saturate<unsigned short>(value); break;
+    default: record.value.ullVal = saturate<unsigned long long>(value);
+  }
+  return kSuccess;
+}
+
 Return fill(const Call& call, FieldValue& record) {
   const unsigned id = currentId(record.fieldId, call.scenario());
   const Field* field = std::find_if(std::begin(kFields), std::end(kFields),
                                     [&](const Field& known) { return known.id == id; });
-  if (field == std::end(kFields)) return kNotSupported;
+  const bool known = field != std::end(kFields);
+  const Answer* answer = call.captured("field", {record.fieldId, record.scopeId});
+  if (answer && !(known && call.edited(field->key, record.scopeId)))
+    return fillAsCaptured(*answer, record);
+  if (!known) return kNotSupported;
   const auto value = record.scopeId == ~0u ? sumOverLinks(call, field->key)
                                            : call.find(field->key, record.scopeId);
   if (!value) return kNotSupported;

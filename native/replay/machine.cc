@@ -49,6 +49,12 @@ std::shared_ptr<const Scenario> Machine::scenario() {
   return scenario_;
 }
 
+void Machine::update(Scenario next) {
+  const std::lock_guard lock(mutex_);
+  next.carryOn(*scenario_, elapsed());
+  scenario_ = std::make_shared<Scenario>(std::move(next));
+}
+
 void Machine::followFile() {
   struct stat file {};
   if (stat(path_.c_str(), &file) != 0) return;
@@ -68,8 +74,7 @@ const Fault* Machine::activeFault(const Scenario& scenario, const char* kind, co
     // A fault that names no function is one of a GPU, and leaves NVML's other calls alone.
     const bool ofCall = fault.function == "*" ? gpu != kNoGpu : fault.function == function;
     const bool ofGpu = fault.gpu == Fault::kAnyGpu || fault.gpu == gpu;
-    if (fault.kind == kind && ofCall && ofGpu && elapsed() >= fault.from && elapsed() < fault.until)
-      return &fault;
+    if (fault.kind == kind && ofCall && ofGpu && fault.activeAt(elapsed())) return &fault;
   }
   return nullptr;
 }
@@ -90,14 +95,15 @@ nvml::Return Machine::enter(const char* function, int gpu) {
 std::optional<std::pair<unsigned, int64_t>> Machine::takeXid(const std::set<unsigned>& gpus) {
   const auto now = scenario();
   const std::lock_guard lock(mutex_);
-  size_t place = 0;
+  std::map<std::tuple<Nanos, int64_t, unsigned>, int> repeats;
   for (const Fault& fault : now->faults) {
-    if (fault.kind != "xid") continue;
-    ++place;
-    if (elapsed() < fault.from) continue;
+    const Nanos due = fault.origin + fault.from;
+    if (fault.kind != "xid" || elapsed() < due) continue;
     for (const unsigned gpu : gpus) {
       const bool ofGpu = fault.gpu == Fault::kAnyGpu || fault.gpu == static_cast<int>(gpu);
-      if (ofGpu && deliveredXids_.emplace(place, gpu).second) return {{gpu, fault.value}};
+      if (!ofGpu) continue;
+      const int place = repeats[{due, fault.value, gpu}]++;
+      if (deliveredXids_.emplace(due, fault.value, gpu, place).second) return {{gpu, fault.value}};
     }
   }
   return std::nullopt;
@@ -110,6 +116,11 @@ using gpu_native::replay::Machine;
 void* gpuNativeReplayCreate(const char* scenario) {
   auto parsed = gpu_native::replay::parseScenario(scenario);
   return parsed ? new Machine(std::move(*parsed)) : nullptr;
+}
+
+void gpuNativeReplayUpdate(void* machine, const char* scenario) {
+  auto parsed = gpu_native::replay::parseScenario(scenario);
+  if (parsed) static_cast<Machine*>(machine)->update(std::move(*parsed));
 }
 
 void gpuNativeReplaySelect(void* machine) { Machine::select(static_cast<Machine*>(machine)); }

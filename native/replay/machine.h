@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <tuple>
 
 #include "replay/scenario.h"
 #include "sources/gpu/nvml/abi.h"
@@ -34,6 +35,7 @@ class Machine {
   static void select(Machine* machine);
 
   std::shared_ptr<const Scenario> scenario();
+  void update(Scenario next);
   Nanos elapsed() const { return monotonicNow() - createdAt_; }
   nvml::Device handle(unsigned index) { return reinterpret_cast<nvml::Device>(&handles_[index]); }
 
@@ -55,7 +57,8 @@ class Machine {
   std::shared_ptr<const Scenario> scenario_;
   std::string path_;
   std::array<int64_t, 3> fileVersion_{};
-  std::set<std::pair<size_t, unsigned>> deliveredXids_;  // By place among the XID faults, and GPU.
+  // By time, code, GPU, and place among the faults that have those three in common.
+  std::set<std::tuple<Nanos, int64_t, unsigned, int>> deliveredXids_;
 };
 
 void sleepFor(Nanos duration);

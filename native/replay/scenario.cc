@@ -1,6 +1,8 @@
 #include "replay/scenario.h"
 
+#include <cstdlib>
 #include <sstream>
+#include <tuple>
 
 namespace gpu_native::replay {
 namespace {
@@ -24,6 +26,22 @@ bool parseSignal(std::istream& line, bool total, GpuScript& gpu) {
   return gpu.signals[key].try_emplace(index, step, std::move(values), start).second;
 }
 
+bool parseAnswer(std::istream& line, GpuScript& gpu) {
+  std::string call;
+  line >> call;
+  Answer& answer = gpu.answers[call];
+  if (!(line >> answer.code)) return false;
+  // A stream does not read NaN.
+  for (std::string word; line >> word;)
+    answer.outputs.push_back(std::strtod(word.c_str(), nullptr));
+  return true;
+}
+
+bool sameDeclaration(const Fault& a, const Fault& b) {
+  return std::tie(a.gpu, a.function, a.kind, a.value, a.from, a.until) ==
+         std::tie(b.gpu, b.function, b.kind, b.value, b.from, b.until);
+}
+
 bool parseStatement(std::istream& line, Scenario& scenario) {
   std::string word;
   if (!(line >> word)) return true;
@@ -43,7 +61,12 @@ bool parseStatement(std::istream& line, Scenario& scenario) {
   if (scenario.gpus.empty()) return false;
   if (word == "level" || word == "total")
     return parseSignal(line, word == "total", scenario.gpus.back());
+  if (word == "answer") return parseAnswer(line, scenario.gpus.back());
   std::string key;
+  if (int index = 0; word == "edited" && line >> key >> index) {
+    scenario.gpus.back().edited.emplace(key, index);
+    return true;
+  }
   return word == "text" && line >> key &&
          scenario.gpus.back().texts.emplace(key, restOf(line)).second;
 }
@@ -57,12 +80,37 @@ Signal::Signal(Nanos step, std::vector<double> values, std::optional<double> sta
 }
 
 double Signal::at(Nanos time) const {
+  if (time < since_) return before_;
   const auto steps = static_cast<size_t>(time / step_);
   const size_t index = steps % values_.size();
   if (!start_) return values_[index];
   const auto loops = static_cast<double>(steps / values_.size());
-  return *start_ + loops * integrals_.back() + integrals_[index] +
+  return *start_ + offset_ + loops * integrals_.back() + integrals_[index] +
          values_[index] * toSeconds(time % step_);
+}
+
+void Signal::carryOn(const Signal& earlier, Nanos now, Nanos shownAt) {
+  if (!start_ || start_ != earlier.start_) return;
+  offset_ = earlier.at(now) - at(now);
+  before_ = earlier.at(shownAt);
+  since_ = now;
+}
+
+void Scenario::carryOn(const Scenario& earlier, Nanos now) {
+  for (Fault& fault : faults) {
+    fault.origin = now;
+    for (const Fault& known : earlier.faults) {
+      if (sameDeclaration(fault, known)) fault.origin = known.origin;
+    }
+  }
+  for (size_t gpu = 0; gpu < std::min(gpus.size(), earlier.gpus.size()); ++gpu) {
+    for (const auto& [key, byIndex] : earlier.gpus[gpu].signals) {
+      for (const auto& [index, signal] : byIndex) {
+        auto& later = gpus[gpu].signals[key];
+        if (later.count(index) > 0) later.at(index).carryOn(signal, now, earlier.shownAt(now));
+      }
+    }
+  }
 }
 
 std::optional<Scenario> parseScenario(const std::string& text) {

@@ -10,11 +10,14 @@
 //   text KEY TEXT...
 //   level KEY INDEX STEP VALUE...        each value holds for STEP, in a loop
 //   total KEY INDEX STEP START RATE...   the integral of such a loop of rates per second
+//   answer CALL CODE OUTPUT...           from a capture, by label.h; beats the three above
+//   edited KEY INDEX                     beats the answers again; INDEX -1 matches any
 
 #pragma once
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,17 +30,30 @@ class Signal {
   Signal(Nanos step, std::vector<double> values, std::optional<double> start);
 
   double at(Nanos time) const;
+  // Makes a total go on from `earlier` at `now`, if both have the same start. Before that it holds
+  // the value that a sensor last showed, at `shownAt`.
+  void carryOn(const Signal& earlier, Nanos now, Nanos shownAt);
 
  private:
   Nanos step_;
   std::vector<double> values_;
   std::optional<double> start_;    // Only for a total.
   std::vector<double> integrals_;  // Up to the start of each step, and then of the whole loop.
+  double offset_ = 0;
+  Nanos since_ = 0;
+  double before_ = 0;
+};
+
+struct Answer {
+  unsigned code = 0;
+  std::vector<double> outputs;
 };
 
 struct GpuScript {
   std::map<std::string, std::string, std::less<>> texts;
   std::map<std::string, std::map<unsigned, Signal>, std::less<>> signals;
+  std::map<std::string, Answer> answers;
+  std::set<std::pair<std::string, int>> edited;
 };
 
 struct Fault {
@@ -49,6 +65,9 @@ struct Fault {
   int64_t value = 0;
   Nanos from = 0;
   Nanos until = 0;
+  Nanos origin = 0;  // What those two count from.
+
+  bool activeAt(Nanos time) const { return time - origin >= from && time - origin < until; }
 };
 
 struct Scenario {
@@ -58,6 +77,11 @@ struct Scenario {
   std::string tracePath;
   std::vector<Fault> faults;
   std::vector<GpuScript> gpus;
+
+  // The time of the values that sensors show at `time`.
+  Nanos shownAt(Nanos time) const { return refresh > 0 ? time - time % refresh : time; }
+  // Takes over from `earlier` at `now`, as gpuNativeReplayUpdate describes.
+  void carryOn(const Scenario& earlier, Nanos now);
 };
 
 std::optional<Scenario> parseScenario(const std::string& text);

@@ -25,17 +25,19 @@ unsigned gpuCount(Machine& machine) {
   return static_cast<unsigned>(std::min<size_t>(machine.scenario()->gpus.size(), kMostGpus));
 }
 
-}  // namespace
-
-Return nvmlInit_v2() {
+Return initialize() {
   Machine& machine = Machine::current();
-  if (const Return code = machine.enter(__func__, kNoGpu)) return code;
+  if (const Return code = machine.enter("nvmlInit_v2", kNoGpu)) return code;
   if (machine.scenario()->driver.empty()) return kDriverNotLoaded;
   ++machine.initializations;
   return kSuccess;
 }
 
-GPU_NATIVE_EXPORT Return nvmlInitWithFlags(unsigned) { return nvmlInit_v2(); }
+}  // namespace
+
+Return nvmlInit_v2() { return initialize(); }
+
+GPU_NATIVE_EXPORT Return nvmlInitWithFlags(unsigned) { return initialize(); }
 
 Return nvmlShutdown() {
   Machine& machine = Machine::current();
@@ -70,7 +72,8 @@ Return nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
 
 Return nvmlDeviceGetSupportedEventTypes(Device device, unsigned long long* types) {
   Call call(device, __func__);
-  if (call.require(types != nullptr)) *types = kEventXid;
+  if (call.require(types != nullptr))
+    *types = saturate<unsigned long long>(call.next("event_types").value_or(kEventXid));
   return call;
 }
 

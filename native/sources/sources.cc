@@ -3,6 +3,7 @@
 namespace gpu_native {
 
 std::unique_ptr<Source> createNvmlSource(const Settings&, ContextPtr);
+std::unique_ptr<Source> createNvmlCaptureSource(const Settings&, ContextPtr);
 std::unique_ptr<Source> createHostSource(const Settings&, ContextPtr);
 std::unique_ptr<Source> createOwnProcessSource(const Settings&, ContextPtr);
 
@@ -10,6 +11,7 @@ namespace {
 
 constexpr SourceType kSourceTypes[] = {
     {"nvml", SourceType::kDriver, createNvmlSource},
+    {"nvml_capture", SourceType::kDriver, createNvmlCaptureSource},
     {"host_metrics", SourceType::kScansOnRead, createHostSource},
     {"process_metrics", SourceType::kPlain, createOwnProcessSource},
 };

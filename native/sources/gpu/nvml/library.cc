@@ -46,6 +46,7 @@ void bindOptional(const SharedLibrary& library, Return (*&function)(Parameters..
 }  // namespace
 
 Status Library::start() {
+  initCode_ = kLibraryNotFound;
   const Status loaded = options_.replayScenario.empty() ? load() : loadReplay();
   if (loaded.state != State::kActive) return loaded;
 
@@ -54,9 +55,10 @@ Status Library::start() {
 #undef GPU_NATIVE_BIND
 
   enterThread();
-  if (const Return code = api_.nvmlInit_v2()) {
+  initCode_ = api_.nvmlInit_v2();
+  if (initCode_ != kSuccess) {
     stop();
-    return {State::kUnavailable, describe(code), cureFor(code)};
+    return {State::kUnavailable, describe(initCode_), cureFor(initCode_)};
   }
   initialized_ = true;
   char version[kTextSize + 1] = {};
@@ -69,6 +71,10 @@ void Library::stop() {
   if (std::exchange(initialized_, false)) api_.nvmlShutdown();
   // Unloaded, so that the next start finds an upgraded driver's library. A replay keeps its state.
   if (!replayMachine_) library_.close();
+}
+
+void Library::replay(const std::string& scenario) {
+  if (replayMachine_) replay_.update(replayMachine_, scenario.c_str());
 }
 
 Library::~Library() {
@@ -99,8 +105,9 @@ Status Library::loadReplay() {
   if (!error.empty()) return {State::kFault, error, "reinstall or rebuild gpu-native"};
   library_.bind(replay_.create, "gpuNativeReplayCreate");
   library_.bind(replay_.select, "gpuNativeReplaySelect");
+  library_.bind(replay_.update, "gpuNativeReplayUpdate");
   library_.bind(replay_.destroy, "gpuNativeReplayDestroy");
-  if (replay_.create && replay_.select && replay_.destroy) {
+  if (replay_.create && replay_.select && replay_.update && replay_.destroy) {
     replayMachine_ = replay_.create(options_.replayScenario.c_str());
   }
   if (replayMachine_) return {};

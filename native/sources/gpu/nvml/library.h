@@ -20,6 +20,11 @@ struct LibraryOptions {
   std::string path;  // Empty to search for the driver's.
   std::string hostRoot;
   std::string replayScenario;  // Makes `path` a replay library, with a machine of our own.
+
+  static LibraryOptions from(const Settings& settings) {
+    return {settings.text("nvmlLibrary"), settings.text("hostRoot"),
+            settings.text("replayScenario")};
+  }
 };
 
 // Loads and initializes NVML, and undoes both. Not thread-safe.
@@ -30,6 +35,10 @@ class Library {
 
   Status start();
   void stop();
+  // Of the last start; kLibraryNotFound if it did not get that far.
+  Return initCode() const { return initCode_; }
+  // Gives a replay another scenario. Calls may be in flight.
+  void replay(const std::string& scenario);
 
   // Must be called on a thread before a call that takes no handle.
   void enterThread() const {
@@ -46,10 +55,12 @@ class Library {
   SharedLibrary library_;
   Api api_{};
   bool initialized_ = false;
+  Return initCode_ = kLibraryNotFound;
   std::string driverVersion_;
   struct {
     decltype(&gpuNativeReplayCreate) create;
     decltype(&gpuNativeReplaySelect) select;
+    decltype(&gpuNativeReplayUpdate) update;
     decltype(&gpuNativeReplayDestroy) destroy;
   } replay_{};
   void* replayMachine_ = nullptr;

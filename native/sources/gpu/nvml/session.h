@@ -24,6 +24,8 @@ class Session {
   // Shuts NVML down and initializes it, which makes it list the GPUs anew and ends every handle.
   // Does nothing, and returns false, while a call is stuck.
   bool restart();
+  // For the one source that owns a replay.
+  void replay(const std::string& scenario) { library_.replay(scenario); }
   const std::shared_ptr<std::atomic<bool>>& running() const { return running_; }
 
   // One for each object that makes calls, which makes them one at a time.

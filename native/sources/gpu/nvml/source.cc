@@ -23,8 +23,8 @@ class NvmlSource final : public Source {
  public:
   NvmlSource(const Settings& settings, ContextPtr context)
       : nvlink_(settings.flag("interconnect")) {
-    const LibraryOptions library{settings.text("nvmlLibrary"), settings.text("hostRoot"),
-                                 settings.text("replayScenario")};
+    const auto library = LibraryOptions::from(settings);
+    scenario_ = library.replayScenario;
     const auto fleet = context->remember(std::make_shared<Fleet>());
     shared_ = {std::move(context),
                Session::get(library),
@@ -37,6 +37,13 @@ class NvmlSource final : public Source {
       driverListPath_ = settings.text("hostProc") + "/driver/nvidia/gpus";
     }
     shared_.context->holdsDriverWhile(shared_.session->running());
+  }
+
+  void update(const Settings& settings) override {
+    const std::string scenario = settings.text("replayScenario");
+    if (std::exchange(scenario_, scenario) == scenario) return;
+    shared_.session->replay(scenario);
+    machineChanged_ = true;
   }
 
   Status scan() override {
@@ -52,6 +59,7 @@ class NvmlSource final : public Source {
       return status_;
     }
     knownAddresses_ = addresses;
+    machineChanged_ = false;
     status_ = shared_.session->ensureRunning();
     if (status_.state == State::kActive) status_ = matchGpus(addresses);
     shared_.fleet->vacateFrom(static_cast<unsigned>(gpus_.size()));
@@ -73,7 +81,8 @@ class NvmlSource final : public Source {
   // GPU among working ones is no reason to restart: its readers keep trying by themselves.
   bool needsRestart(const Strings& addresses) const {
     const auto failing = [](const GpuPtr& gpu) { return gpu->failing(); };
-    return addresses != *knownAddresses_ || std::all_of(gpus_.begin(), gpus_.end(), failing);
+    return machineChanged_ || addresses != *knownAddresses_ ||
+           std::all_of(gpus_.begin(), gpus_.end(), failing);
   }
 
   Status matchGpus(const Strings& addresses) {
@@ -119,6 +128,8 @@ class NvmlSource final : public Source {
   bool nvlink_;
   std::string driverListPath_;
   std::optional<Strings> knownAddresses_;  // As of when NVML was last known to be current.
+  std::string scenario_;
+  bool machineChanged_ = false;  // A replay has other GPUs or values than NVML started with.
   Status status_;
   std::vector<GpuPtr> gpus_;
   bool fleetOffered_ = false;
