@@ -4,7 +4,10 @@ const shared: Options = { target: 'node20', removeNodeProtocol: false, silent: t
 const library = { index: 'lib/index.ts', otel: 'lib/otel.ts', prometheus: 'lib/prometheus.ts' };
 const programs = { cli: 'lib/cli/main.ts', 'otlp-worker': 'lib/exporters/otlp-worker.ts' };
 
+// So that the types need no `lib` setting in the program that uses them.
+const dts = { entry: library, banner: '/// <reference lib="esnext.disposable" />' };
+
 export default defineConfig([
-  { ...shared, format: 'esm', entry: { ...library, ...programs }, dts: { entry: library } },
-  { ...shared, format: 'cjs', entry: library, dts: true, shims: true },
+  { ...shared, format: 'esm', entry: { ...library, ...programs }, dts },
+  { ...shared, format: 'cjs', entry: library, dts, shims: true },
 ]);

@@ -1,20 +1,12 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttp2Server } from 'node:http2';
 import type { AddressInfo, Server as NetServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { cliPath, median, type Result, Server } from './measure.js';
+import { cliPath, median, type Result, Server, startMs } from './measure.js';
 
 const SCRAPES = 600;
 const STARTS = 31;
-
-function startMs(args: string[]): number {
-  const before = performance.now();
-  // NODE_EXTRA_CA_CERTS alone can triple the time of a bare start.
-  execFileSync(process.execPath, args, { env: {} });
-  return performance.now() - before;
-}
 
 /** Takes OTLP, and answers that all is well. */
 function createSink(protocol: string, onExport: () => void): NetServer {

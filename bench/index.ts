@@ -2,6 +2,7 @@
 
 import { cpus } from 'node:os';
 import { footprint } from './footprint.js';
+import { importTime } from './import.js';
 import type { Result } from './measure.js';
 import { render } from './render.js';
 import { scrape } from './scrape.js';
@@ -12,6 +13,7 @@ const BENCHMARKS: Record<string, () => AsyncIterable<Result>> = {
   scrape,
   render,
   footprint,
+  import: importTime,
 };
 
 const short = (value: number) => String(Number(value.toPrecision(4)));

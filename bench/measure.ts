@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { Agent, get } from 'node:http';
@@ -21,6 +21,13 @@ export interface Result {
 
 export function median(values: readonly number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1]!;
+}
+
+export function startMs(args: string[]): number {
+  const before = performance.now();
+  // NODE_EXTRA_CA_CERTS alone can triple the time of a bare start.
+  execFileSync(process.execPath, args, { env: {} });
+  return performance.now() - before;
 }
 
 export function scratchFolder(): { path: string } & Disposable {

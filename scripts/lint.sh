@@ -20,3 +20,4 @@ clang-format-14 --dry-run --Werror "${native[@]}"
 ruff format --check "${python[@]}"
 ruff check --select E4,E7,E9,F "${python[@]}"
 shellcheck .ci/run scripts/*.sh
+actionlint .github/workflows/*.yml

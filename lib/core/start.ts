@@ -44,15 +44,16 @@ export async function startWithoutFault(config: Config): Promise<NativeCollector
 }
 
 export async function probeWith(config: Config): Promise<ProbeReport> {
-  const replay = await loadReplay(config);
-  const head = {
-    schemaVersion: 1,
-    mode: config.mode,
-    ...(replay && { replay: replay.label }),
-  } as const;
+  const head = { schemaVersion: 1, mode: config.mode } as const;
   try {
+    const replay = await loadReplay(config);
     const { collector, first } = await start(config, replay);
-    const report = { ...head, features: collector.features(), devices: listDevices(first) };
+    const report = {
+      ...head,
+      ...(replay && { replay: replay.label }),
+      features: collector.features(),
+      devices: listDevices(first),
+    };
     await collector.close();
     return report;
   } catch (error) {

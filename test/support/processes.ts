@@ -7,6 +7,8 @@ import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
 import { root, scratch, scratchFile } from './files.js';
 
+const PATIENCE_MS = 50_000;
+
 export const cliPath = join(root, 'dist/cli.js');
 
 /** Without the developer's own settings, which could send data somewhere. */
@@ -18,11 +20,17 @@ export function cleanEnv(extra: Record<string, string> = {}) {
   };
 }
 
-export function run(command: string, args: string[], env: Record<string, string> = {}, input = '') {
+export function run(
+  command: string,
+  args: string[],
+  env: Record<string, string> = {},
+  input = '',
+  timeout = PATIENCE_MS,
+) {
   return new Promise<{ status: number | string; stdout: string; stderr: string }>((resolve) => {
     const options = {
       env: cleanEnv(env),
-      timeout: 50_000,
+      timeout,
       killSignal: 'SIGKILL',
       maxBuffer: 2 ** 28,
     } as const;
@@ -43,10 +51,10 @@ const sanitizerEnv = process.env.GPU_NATIVE_TEST_PRELOAD && {
 };
 
 /** Runs a module in a process of its own, with the built library as `gpuNative`. */
-export function runScript(source: string, env = {}) {
+export function runScript(source: string, env = {}, timeout = PATIENCE_MS) {
   const library = pathToFileURL(join(root, 'dist/index.js'));
   const script = scratchFile('script.mjs', `import * as gpuNative from '${library}';\n${source}`);
-  return run(process.execPath, [script], { ...sanitizerEnv, ...env });
+  return run(process.execPath, [script], { ...sanitizerEnv, ...env }, '', timeout);
 }
 
 /** Starts a program that is killed when the test ends. */
