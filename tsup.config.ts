@@ -2,12 +2,15 @@ import { defineConfig, type Options } from 'tsup';
 
 const shared: Options = { target: 'node20', removeNodeProtocol: false, silent: true };
 const library = { index: 'lib/index.ts', otel: 'lib/otel.ts', prometheus: 'lib/prometheus.ts' };
+const { index, ...others } = library;
 const programs = { cli: 'lib/cli/main.ts', 'otlp-worker': 'lib/exporters/otlp-worker.ts' };
 
 // So that the types need no `lib` setting in the program that uses them.
 const dts = { entry: library, banner: '/// <reference lib="esnext.disposable" />' };
 
 export default defineConfig([
-  { ...shared, format: 'esm', entry: { ...library, ...programs }, dts },
+  // Apart, since every chunk that it shared would be one more file to load on import.
+  { ...shared, format: 'esm', entry: { index }, dts },
+  { ...shared, format: 'esm', entry: { ...others, ...programs } },
   { ...shared, format: 'cjs', entry: library, dts, shims: true },
 ]);

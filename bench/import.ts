@@ -1,22 +1,24 @@
 import { execFileSync } from 'node:child_process';
-import { median, type Result, root, startMs } from './measure.js';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { median, type Result, root, scratchFolder, startMs } from './measure.js';
 
 const STARTS = 31;
 
-/** Timed inside the process, where the noise of starting it does not drown the figure. */
-function importMs(type: string, statement: string): number {
-  const script = `const before = performance.now(); ${statement}; const ms = performance.now() - before; console.log(ms)`;
-  const args = [`--input-type=${type}`, '-e', script];
-  return Number(execFileSync(process.execPath, args, { env: {}, cwd: root }));
-}
-
 export async function* importTime(): AsyncIterable<Result> {
-  for (const [type, statement] of [
-    ['module', "await import('gpu-native')"],
-    ['commonjs', "require('./dist/index.cjs')"],
-  ] as const) {
+  using folder = scratchFolder();
+  for (const [extension, statement] of [
+    ['mjs', `await import('${root}/dist/index.js')`],
+    ['cjs', `require('${root}/dist/index.cjs')`],
+  ]) {
+    // Timed inside the process, where the noise of starting it does not drown the figure.
+    const script = join(folder.path, `import.${extension}`);
+    writeFileSync(
+      script,
+      `const before = performance.now(); ${statement}; const ms = performance.now() - before; console.log(ms);`,
+    );
     const turns = Array.from({ length: STARTS }, () => ({
-      ours: importMs(type, statement),
+      ours: Number(execFileSync(process.execPath, [script], { env: {} })),
       bare: startMs(['-e', '0']),
     }));
     const [ours, bare] = [
@@ -24,7 +26,7 @@ export async function* importTime(): AsyncIterable<Result> {
       median(turns.map((turn) => turn.bare)),
     ];
     yield {
-      name: `import (${type}): time / node -e 0`,
+      name: `import from .${extension}: time / node -e 0`,
       value: ours / bare,
       atMost: 0.5,
       detail: `${ours.toFixed(1)} ms and ${bare.toFixed(1)} ms`,
