@@ -3,7 +3,7 @@ import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttp2Server } from 'node:http2';
 import type { AddressInfo, Server as NetServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { cliPath, median, type Result, Server, startMs } from './measure.js';
+import { cliPath, median, peakResidentMib, type Result, Server, startMs } from './measure.js';
 
 const SCRAPES = 600;
 const STARTS = 31;
@@ -39,7 +39,7 @@ async function resident(protocol?: string): Promise<Result> {
   if (protocol && exports === 0) throw new Error('no export arrived');
   return {
     name: `serve, 8 GPUs, Prometheus${protocol ? ` and ${protocol}` : ''}: peak MiB`,
-    value: server.peakResidentMib(),
+    value: peakResidentMib(server.child),
     atMost: 100,
     detail: `after ${SCRAPES} scrapes and ${exports} exports`,
   };

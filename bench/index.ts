@@ -5,7 +5,9 @@ import { footprint } from './footprint.js';
 import { importTime } from './import.js';
 import type { Result } from './measure.js';
 import { render } from './render.js';
+import { reportTime } from './report.js';
 import { scrape } from './scrape.js';
+import { sidecar } from './sidecar.js';
 import { watch } from './watch.js';
 
 const BENCHMARKS: Record<string, () => AsyncIterable<Result>> = {
@@ -14,6 +16,8 @@ const BENCHMARKS: Record<string, () => AsyncIterable<Result>> = {
   render,
   footprint,
   import: importTime,
+  sidecar,
+  report: reportTime,
 };
 
 const short = (value: number) => String(Number(value.toPrecision(4)));
@@ -22,7 +26,9 @@ function report({ name, value, atMost, atLeast, detail }: Result): void {
   const met = value <= (atMost ?? Infinity) && value >= (atLeast ?? -Infinity);
   const bound = atMost ?? atLeast;
   const goal =
-    bound === undefined ? '' : `${atMost ? '<=' : '>='} ${short(bound)} ${met ? 'met' : 'MISSED'}`;
+    bound === undefined
+      ? ''
+      : `${atMost === undefined ? '>=' : '<='} ${short(bound)} ${met ? 'met' : 'MISSED'}`;
   console.log(`${name.padEnd(56)}${short(value).padEnd(9)}${goal.padEnd(18)}${detail}`);
   if (!met) process.exitCode = 1;
 }

@@ -35,6 +35,19 @@ export function scratchFolder(): { path: string } & Disposable {
   return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true }) };
 }
 
+/** Of the threads that are alive. None of those measured ends within a measurement. */
+export function cpuMsOf({ pid }: ChildProcess): number {
+  const tasks = `/proc/${pid}/task`;
+  const nanoseconds = readdirSync(tasks).map((task) =>
+    Number.parseInt(readFileSync(`${tasks}/${task}/schedstat`, 'utf8'), 10),
+  );
+  return nanoseconds.reduce((sum, time) => sum + time) / 1e6;
+}
+
+export function peakResidentMib({ pid }: ChildProcess): number {
+  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+}
+
 const agent = new Agent({ keepAlive: true });
 
 /** A server that this benchmark started. */
@@ -85,20 +98,8 @@ export class Server implements Disposable {
     return buffer(response);
   }
 
-  /** Of the threads that are alive. Neither server's threads end within a measurement. */
   cpuMs(): number {
-    const tasks = `/proc/${this.child.pid}/task`;
-    const nanoseconds = readdirSync(tasks).map((task) =>
-      Number.parseInt(readFileSync(`${tasks}/${task}/schedstat`, 'utf8'), 10),
-    );
-    return nanoseconds.reduce((sum, time) => sum + time) / 1e6;
-  }
-
-  peakResidentMib(): number {
-    return (
-      Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${this.child.pid}/status`, 'utf8'))?.[1]) /
-      1024
-    );
+    return cpuMsOf(this.child);
   }
 
   [Symbol.dispose](): void {

@@ -1,6 +1,6 @@
 import type { BatchObservableCallback, Meter, Observable } from '@opentelemetry/api';
 import type { CollectionResult, MetricProducer } from '@opentelemetry/sdk-metrics';
-import { catalog } from './catalog/index.js';
+import { libraryMetrics } from './catalog/index.js';
 import type { Metric } from './catalog/metric.js';
 import { GpuNativeError, messageOf } from './core/errors.js';
 import type { Collector } from './core/types.js';
@@ -64,7 +64,7 @@ function createInstrument(meter: Meter, metric: Metric): Observable {
  */
 export function bindMeter(collector: Collector, meter: Meter): () => void {
   const instruments = new Map(
-    [...catalog.values()]
+    libraryMetrics
       .filter(({ kind }) => kind !== 'histogram')
       .map((metric) => [metric.name, createInstrument(meter, metric)]),
   );

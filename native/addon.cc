@@ -32,8 +32,10 @@ Settings toSettings(Napi::Object object) {
   return settings;
 }
 
-WatchPlan toWatchPlan(Napi::Value metrics, Napi::Value hz) {
-  return {MetricFilter(toStrings(metrics)), fromMillis(1000 / toDouble(hz))};
+WatchPlan toWatchPlan(Napi::Value value) {
+  const auto plan = value.As<Napi::Object>();
+  return {MetricFilter(toStrings(plan.Get("metrics"))), fromMillis(1000 / toDouble(plan.Get("hz"))),
+          toStrings(plan.Get("skippedReaders"))};
 }
 
 Roster::Closing toClosing(Napi::Value value) {
@@ -132,13 +134,13 @@ class EngineObject : public Napi::ObjectWrap<EngineObject> {
   void hurryRead(Arguments info) { engine().hurryRead(fromMillis(toDouble(info[0]))); }
 
   Napi::Value watchSize(Arguments info) {
-    return text(engine().watchSize(toWatchPlan(info[0], info[1]), fromMillis(toDouble(info[2]))));
+    return text(engine().watchSize(toWatchPlan(info[0]), fromMillis(toDouble(info[1]))));
   }
 
   Napi::Value startWatch(Arguments info) {
-    const SharedMemory memory = toSharedMemory(info[2]);
-    auto reference = Napi::Persistent(info[2].ToObject());
-    const uint32_t id = engine().startWatch(toWatchPlan(info[0], info[1]), memory);
+    const SharedMemory memory = toSharedMemory(info[1]);
+    auto reference = Napi::Persistent(info[1].ToObject());
+    const uint32_t id = engine().startWatch(toWatchPlan(info[0]), memory);
     watchRings_.emplace(id, std::move(reference));
     return Napi::Number::New(env_, id);
   }

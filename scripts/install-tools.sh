@@ -44,13 +44,14 @@ conda() {
 }
 
 for_tests() {
-  local packages=(clang-format-14 cmake g++ libgtest-dev make)
+  local packages=(clang-format-14 chromium cmake fonts-dejavu-core g++ libgtest-dev make tmux)
   dpkg -s "${packages[@]}" >/dev/null 2>&1 || apt_install "${packages[@]}"
   unpack debian prometheus prometheus-node-exporter
   conda nvml-12.2 --no-deps cuda-nvml-dev=12.2
   conda nvml-13.2 --no-deps cuda-nvml-dev=13.2
   conda python python=3.12 'nvidia-ml-py>=13.590' opentelemetry-proto
-  conda linters actionlint ruff shellcheck
+  conda torch python=3.12 pyarrow pytorch-cpu
+  conda linters actionlint mypy ruff shellcheck
 }
 
 for_prebuilds() {

@@ -4,7 +4,10 @@ import { runScript } from './support/processes.js';
 // With one arena and a fixed threshold, resident memory follows what is allocated.
 const env = { MALLOC_ARENA_MAX: '1', MALLOC_MMAP_THRESHOLD_: '65536' };
 
-/** What the process holds after a fifth of the cycles, and after all. */
+// Node's own memory grows over its first hundred workers, even empty ones.
+const WARM_UP = 100;
+
+/** What the process holds before the cycles, and after them. */
 async function heldOver(cycles: number, cycle: string) {
   const { stdout, stderr, status } = await runScript(
     `import { once } from 'node:events';
@@ -29,9 +32,9 @@ async function heldOver(cycles: number, cycle: string) {
      if (isMainThread) {
        setFlagsFromString('--expose-gc');
        const samples = [];
-       for (let i = 1; i <= ${cycles}; i++) {
+       for (let i = 1 - ${WARM_UP}; i <= ${cycles}; i++) {
          ${cycle}
-         if (i === ${cycles} / 5 || i === ${cycles}) samples.push(await held());
+         if (i === 0 || i === ${cycles}) samples.push(await held());
        }
        console.log(JSON.stringify(samples));
      } else {
@@ -62,7 +65,7 @@ test.for([
     const [early, late] = await heldOver(cycles, cycle);
 
     expect([late.threads, late.descriptors]).toEqual([early.threads, early.descriptors]);
-    // Under 7 KiB for each cycle, and 32 KiB for each worker.
+    // About 5 KiB for each cycle, and 25 KiB for each worker.
     expect(late.mib - early.mib).toBeLessThan(5);
   },
 );

@@ -4,6 +4,9 @@ const direction = 'network.io.direction';
 const link = 'hw.gpu.nvlink.link';
 const reason = 'hw.gpu.throttle.reason';
 
+/** Reasons for a low clock that are a setting or idleness, and no throttling. */
+export const NOT_THROTTLING = ['idle', 'application_clocks', 'display_clocks'];
+
 // biome-ignore format: one metric on each line
 export const gpuMetrics: MetricGroup = {
   title: 'GPUs',

@@ -7,8 +7,10 @@ import type { Section } from '../capture/section.js';
 import { MOST_WAIT_SECONDS, startWorkload, waitForLoad } from '../capture/workload.js';
 import type { Config } from '../config/settings.js';
 import { GpuNativeError, invalidOption, messageOf, systemMessage } from '../core/errors.js';
+import { printable } from '../core/printable.js';
+import { replayNotice } from '../core/replay.js';
 import { loadReplay, probeWith, startWithoutFault } from '../core/start.js';
-import { printable, printDiagnostic, printLines, replayNotice } from './terminal.js';
+import { printDiagnostic, printLines } from './terminal.js';
 
 export interface CaptureOptions {
   readonly output?: string;

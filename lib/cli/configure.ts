@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { layerFromEnv } from '../config/env.js';
 import { resolveConfig } from '../config/resolve.js';
 import {
@@ -8,13 +8,19 @@ import {
   type Setting,
   type SettingName,
 } from '../config/settings.js';
-import { checkValue } from '../config/value-types.js';
+import { checkValue, type ValueType } from '../config/value-types.js';
 
 type Table = Partial<Record<SettingName, Setting>>;
 export type Configure = (
   defaults: Layer,
   warn: (message: string, variable: string) => void,
 ) => Promise<Config>;
+
+/** A flag of one command, checked as a setting is. */
+export function typed(flags: string, description: string, type: ValueType<unknown>): Option {
+  const option = new Option(flags, description);
+  return option.argParser((text) => checkValue(type.parse(text), type, option.long ?? flags, text));
+}
 
 /** Gives a command the flags of `table`. Returns what resolves its settings once they are parsed. */
 export function addSettings(command: Command, table: Table): Configure {

@@ -1,4 +1,5 @@
-import { paint, printable, type Style } from './terminal.js';
+import { printable } from '../core/printable.js';
+import { paint, type Style } from './terminal.js';
 
 export type Level = 'INFO' | 'WARN' | 'ERROR';
 

@@ -1,16 +1,19 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { GpuNativeError, messageOf } from '../core/errors.js';
+import { inheritedDescriptors } from '../recording/descriptors.js';
 import { createProgram } from './program.js';
 import { printDiagnostic } from './terminal.js';
 
 const EXIT_FAULT = 1;
 const EXIT_BAD_INPUT = 2;
 
+const descriptors = process.argv.includes('record') ? inheritedDescriptors() : [];
+
 async function run(): Promise<number> {
   try {
-    await createProgram().parseAsync();
-    return 0;
+    await createProgram(descriptors).parseAsync();
+    return Number(process.exitCode ?? 0);
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
     if (!(error instanceof GpuNativeError)) throw error;

@@ -1,15 +1,15 @@
 import type { Config } from '../config/settings.js';
 import { version } from '../core/package.js';
+import { printable } from '../core/printable.js';
+import { replayNotice } from '../core/replay.js';
 import { faultError, probeWith } from '../core/start.js';
 import type { Device, Feature, ProbeReport } from '../core/types.js';
 import {
   alignColumns,
   type Cell,
   paint,
-  printable,
   printJson,
   printLines,
-  replayNotice,
   type Style,
   wrap,
 } from './terminal.js';

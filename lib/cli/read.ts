@@ -1,25 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gpuMetrics } from '../catalog/gpu.js';
 import type { Config } from '../config/settings.js';
+import { problemsOf } from '../core/features.js';
 import type { Frame } from '../core/frame.js';
+import { printable } from '../core/printable.js';
+import { replayNotice } from '../core/replay.js';
 import { REPLAY_ATTRIBUTE } from '../core/resource.js';
 import { startWithoutFault } from '../core/start.js';
 import type { Point } from '../core/types.js';
 import { renderPrometheus } from '../exporters/prometheus-text.js';
-import {
-  alignColumns,
-  paint,
-  printable,
-  printDiagnostic,
-  printJson,
-  printLines,
-  replayNotice,
-} from './terminal.js';
+import { alignColumns, paint, printDiagnostic, printJson, printLines } from './terminal.js';
 
 export type ReadFormat = 'table' | 'json' | 'prometheus';
 
 // Just over kShortestWindow in native/core/window.h, so that CPU utilization has two readings.
-const PRIMING_MS = 260;
+export const PRIMING_MS = 260;
 
 const PREFIXES: Readonly<Record<string, { base: number; names: readonly string[] }>> = {
   By: { base: 1024, names: ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'] },
@@ -74,10 +69,7 @@ export async function runRead(config: Config, format: ReadFormat): Promise<void>
   await using collector = await startWithoutFault(config);
   if (config.hostMetrics) await sleep(PRIMING_MS);
   const frame = await collector.read();
-  for (const { name, state, reason } of collector.features()) {
-    if (state !== 'active' && state !== 'disabled' && name !== 'vendor_metrics')
-      printDiagnostic(`${name} is ${state}: ${reason}`);
-  }
+  for (const problem of problemsOf(collector.features())) printDiagnostic(problem);
   if (format === 'json')
     printJson({
       schemaVersion: 1,

@@ -3,14 +3,13 @@ import type { Config } from '../config/settings.js';
 import type { NativeCollector } from '../core/collector.js';
 import { listDevices } from '../core/devices.js';
 import { messageOf } from '../core/errors.js';
-
+import { replayNotice } from '../core/replay.js';
 import { faultError, loadReplay, start } from '../core/start.js';
 import type { Feature } from '../core/types.js';
 import type { Exporter, ExportSource } from '../exporters/exporter.js';
 import { log } from './log.js';
 import { logEffective, logEvent, logRequested } from './serve-log.js';
 import { preferSmallHeap } from './small-heap.js';
-import { replayNotice } from './terminal.js';
 
 const FLUSH_MS = 5000;
 const MOST_WARNINGS = 20;
@@ -90,6 +89,29 @@ async function startExporters(collector: NativeCollector, config: Config) {
   return { running, features };
 }
 
+async function takeMarks(
+  collector: NativeCollector,
+  path: string | undefined,
+): Promise<{ feature: Feature } & Disposable> {
+  const result = (status: Omit<Feature, 'name'>, close = () => {}) => ({
+    feature: { name: 'marks', ...status },
+    [Symbol.dispose]: close,
+  });
+  if (!path) return result({ state: 'disabled', reason: 'not configured' });
+  try {
+    const metrics = new (await import('../marks/metrics.js')).MarkMetrics();
+    const server = await (await import('../marks/server.js')).listenForMarks(path, metrics.sink);
+    collector.scriptReaders.push(metrics);
+    return result({ state: 'active' }, server.close);
+  } catch (error) {
+    return result({
+      state: 'fault',
+      reason: messageOf(error),
+      hint: 'choose another socket with --marks PATH',
+    });
+  }
+}
+
 /** Resolves at the first signal. A second one ends the process at once. */
 function nextStopSignal(): Promise<string> {
   return new Promise((resolve) => {
@@ -119,7 +141,9 @@ export async function runServe(config: Config): Promise<void> {
 
   if (replay) log('WARN', replayNotice(replay.label), { replay: replay.label });
 
+  using marks = await takeMarks(collector, config.marks);
   const { running, features } = await startExporters(collector, config);
+  features.push(marks.feature);
   logEffective(config, [...sources, ...features], listDevices(first).length);
   const fault = faultError([...sources, ...features]);
   if (fault) {

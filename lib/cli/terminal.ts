@@ -1,13 +1,7 @@
-const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };
-export type Style = keyof typeof CODES;
+import { printable } from '../core/printable.js';
 
-/** Text from outside, with whatever could steer a terminal spelled out. */
-export function printable(text: string | number): string {
-  return String(text).replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, (character) => {
-    const code = character.charCodeAt(0);
-    return code < 0x100 ? `\\x${code.toString(16).padStart(2, '0')}` : `\\u${code.toString(16)}`;
-  });
-}
+const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, magenta: 35, cyan: 36 };
+export type Style = keyof typeof CODES;
 
 export function paint(style: Style, text: string): string {
   const coloured = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
@@ -61,8 +55,4 @@ export function printJson(value: unknown): void {
 
 export function printDiagnostic(message: string): void {
   process.stderr.write(`gpu-native: ${printable(message)}\n`);
-}
-
-export function replayNotice(label: string | number): string {
-  return label === 'demo' ? 'the GPUs are synthetic (demo)' : `the GPUs are replayed from ${label}`;
 }

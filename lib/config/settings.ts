@@ -206,6 +206,18 @@ export const LIBRARY_SETTINGS = {
   },
 } as const satisfies Record<LibraryName, Setting>;
 
+const MARKS_SETTINGS = {
+  marks: {
+    type: path,
+    flag: '--marks <socket>',
+    variables: ['GPU_NATIVE_MARKS'],
+    description:
+      'The Unix socket on which `serve` and `record` take marks. `record` has a private one by default.',
+  },
+} as const satisfies Record<string, Setting>;
+
+export const RECORD_SETTINGS = { ...LIBRARY_SETTINGS, ...MARKS_SETTINGS };
+
 /** For `serve` alone. */
 export const SERVE_SETTINGS = {
   prometheus: {
@@ -240,6 +252,7 @@ export const SERVE_SETTINGS = {
     variables: ['OTEL_METRIC_EXPORT_INTERVAL'],
     description: 'The time between OTLP exports.',
   },
+  ...MARKS_SETTINGS,
   exporters: {
     type: list(oneOf(['otlp', 'prometheus', 'none'])),
     variables: ['OTEL_METRICS_EXPORTER'],

@@ -22,6 +22,12 @@ export interface Mail {
   read?: ReadResult;
 }
 
+export interface WatchPlan {
+  metrics: readonly string[];
+  hz: number;
+  skippedReaders: readonly string[];
+}
+
 export interface WatchSize {
   bytes: number;
   offered: string[];
@@ -44,8 +50,8 @@ export interface Engine {
   read(timeoutMs: number): void;
   hurryRead(timeoutMs: number): void;
   /** `WatchSize` */
-  watchSize(metrics: readonly string[], hz: number, spanMs: number): string;
-  startWatch(metrics: readonly string[], hz: number, memory: Float64Array): number;
+  watchSize(plan: WatchPlan, spanMs: number): string;
+  startWatch(plan: WatchPlan, memory: Float64Array): number;
   /** `TickCount[]` */
   watchTicks(watch: number): string;
   stopWatch(watch: number): void;

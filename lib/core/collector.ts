@@ -13,6 +13,7 @@ import type { Frame } from './frame.js';
 import { OwnMetrics } from './own-metrics.js';
 import { type Replay, replaySettings } from './replay.js';
 import { describeResource } from './resource.js';
+import type { Rows } from './ring.js';
 import type {
   Collector,
   CollectorEvent,
@@ -28,6 +29,17 @@ interface SharedRead {
   readonly late: number;
 }
 
+/** Native sources that are no feature, since only one command uses them, and their settings. */
+export interface Extras {
+  readonly sources: readonly string[];
+  readonly settings: object;
+}
+
+/** A reader with no native part. */
+export interface ScriptReader {
+  read(): Rows;
+}
+
 const READ_OPTIONS = { timeoutMs: SETTINGS.timeoutMs.type };
 // A short read timeout should not cut a driver's shutdown short.
 const LEAST_CLOSE_PATIENCE_MS = 1000;
@@ -37,6 +49,7 @@ export class NativeCollector
   implements Collector
 {
   readonly own: OwnMetrics;
+  readonly scriptReaders: ScriptReader[] = [];
   readonly #config: Config;
   readonly #engine: Engine;
   readonly #batch: BatchReader;
@@ -54,12 +67,13 @@ export class NativeCollector
   /** Events from before `start` resolved, when nobody could listen. */
   #earlyEvents: CollectorEvent[] | undefined = [];
 
-  constructor(config: Config, replay?: Replay) {
+  constructor(config: Config, replay?: Replay, extras?: Extras) {
     super();
     const { Engine } = loadAddon();
-    this.#settings = { ...config, ...replaySettings(replay?.scenario) };
+    this.#settings = { ...config, ...replaySettings(replay?.scenario), ...extras?.settings };
+    const sources = [...requestedSources(config), ...(extras?.sources ?? [])];
     this.#config = config;
-    this.#engine = new Engine(this.#settings, requestedSources(config), () => this.#takeMail());
+    this.#engine = new Engine(this.#settings, sources, () => this.#takeMail());
     this.#batch = new BatchReader(this.#engine);
     this.#assembler = new Assembler(describeResource(config, replay?.label));
     this.own = new OwnMetrics(this.#features.map(({ name }) => name));
@@ -101,11 +115,12 @@ export class NativeCollector
     return this.#read(checkFields(options, READ_OPTIONS, 'read').timeoutMs);
   }
 
-  async watch(options: WatchOptions): Promise<Watch> {
+  async watch(options: WatchOptions, skippedReaders: readonly string[] = []): Promise<Watch> {
     this.#assertOpen();
     const watch = new NativeWatch(
       {
         engine: this.#engine,
+        skippedReaders,
         whyMissing: (metric) => this.#whyMissing(metric),
         onClose: (closed) => this.#watches.delete(closed),
       },
@@ -178,7 +193,8 @@ export class NativeCollector
 
   async #readOnce(timeoutMs: number): Promise<SharedRead> {
     const startedAt = monotonicMs();
-    const { rows, stuck, late } = await this.#batch.read(timeoutMs);
+    const { rows: nativeRows, stuck, late } = await this.#batch.read(timeoutMs);
+    const rows = [...nativeRows, ...this.scriptReaders.map((reader) => reader.read())];
     this.own.observeRead((monotonicMs() - startedAt) / 1e3);
     this.own.stuckReaders = stuck;
     const { dropped } = this.#assembler.planFor([...rows, this.own]);

@@ -32,8 +32,17 @@ export function whyNoSource(group: MetricGroup, features: readonly Feature[]): s
   const sources = features.filter(({ name }) =>
     SOURCES.some((source) => source.name === name && source.group === group),
   );
-  if (sources.some(isWorking)) return undefined;
+  if (sources.length === 0 || sources.some(isWorking)) return undefined;
   return sources.map(({ name, state, reason }) => `${name} is ${state}: ${reason}`).join('; ');
+}
+
+/** A line for each source that was asked for and is not fully working. */
+export function problemsOf(features: readonly Feature[]): string[] {
+  return features
+    .filter(
+      ({ name, state }) => state !== 'active' && state !== 'disabled' && name !== 'vendor_metrics',
+    )
+    .map(({ name, state, reason }) => `${name} is ${state}: ${reason}`);
 }
 
 function vendorMetrics(vendors: readonly Feature[]): Feature {

@@ -15,3 +15,7 @@ export interface Replay {
 export function replaySettings(scenario: string | undefined): object {
   return scenario ? { nvmlLibrary: loadAddon().replayLibrary, replayScenario: scenario } : {};
 }
+
+export function replayNotice(label: string | number): string {
+  return label === 'demo' ? 'the GPUs are synthetic (demo)' : `the GPUs are replayed from ${label}`;
+}

@@ -1,5 +1,5 @@
 import type { Config } from '../config/settings.js';
-import { NativeCollector } from './collector.js';
+import { type Extras, NativeCollector } from './collector.js';
 import { listDevices } from './devices.js';
 import { GpuNativeError } from './errors.js';
 import { listFeatures, requestedSources } from './features.js';
@@ -20,8 +20,12 @@ export async function loadReplay(config: Config): Promise<Replay | undefined> {
 }
 
 /** Starts a collector, whatever state its features turn out to be in. */
-export async function start(config: Config, replay: Replay | undefined): Promise<Started> {
-  const collector = new NativeCollector(config, replay);
+export async function start(
+  config: Config,
+  replay: Replay | undefined,
+  extras?: Extras,
+): Promise<Started> {
+  const collector = new NativeCollector(config, replay, extras);
   return { collector, first: await collector.start() };
 }
 

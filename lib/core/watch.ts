@@ -1,6 +1,7 @@
 import { catalog } from '../catalog/index.js';
 import type { Metric } from '../catalog/metric.js';
 import { ownMetrics } from '../catalog/own.js';
+import { trainingMetrics } from '../catalog/training.js';
 import { checkFields, list, number } from '../config/value-types.js';
 import type { Engine, TickCount, WatchSize } from './addon.js';
 import { clockOffset } from './clock.js';
@@ -47,7 +48,8 @@ function refuse(
   let cause = known
     ? (whyMissing(known) ?? 'this machine does not have it')
     : `there is no such metric${suggestion(metric, catalog.keys())}`;
-  if (known?.group === ownMetrics) cause = 'it exists only in snapshots';
+  if (known?.group === ownMetrics || known?.group === trainingMetrics)
+    cause = 'it exists only in snapshots';
   return new GpuNativeError(
     'ERR_GPU_NATIVE_METRIC_UNAVAILABLE',
     `cannot watch ${quote(metric)}: ${cause}`,
@@ -56,6 +58,7 @@ function refuse(
 
 export interface WatchOwner {
   readonly engine: Engine;
+  readonly skippedReaders: readonly string[];
   whyMissing(metric: Metric): string | undefined;
   onClose(watch: Watch): void;
 }
@@ -71,7 +74,8 @@ export class NativeWatch implements Watch {
     const { metrics, hz = 100, seconds = 10 } = checkFields(options, WATCH_OPTIONS, 'watch');
     if (!metrics?.length) throw invalidOption('watch needs at least one name in metrics');
 
-    const size: WatchSize = JSON.parse(owner.engine.watchSize(metrics, hz, seconds * 1e3));
+    const plan = { metrics, hz, skippedReaders: owner.skippedReaders };
+    const size: WatchSize = JSON.parse(owner.engine.watchSize(plan, seconds * 1e3));
     const missing = metrics.find((metric) => !size.offered.includes(metric));
     if (missing !== undefined) throw refuse(missing, owner.whyMissing);
     if (size.bytes > MOST_BYTES) {
@@ -87,7 +91,7 @@ export class NativeWatch implements Watch {
       clockOffset: clockOffset(),
     });
     this.#cursor = attachWatch(this.#shared);
-    this.#id = owner.engine.startWatch(metrics, hz, new Float64Array(this.#shared.buffer));
+    this.#id = owner.engine.startWatch(plan, new Float64Array(this.#shared.buffer));
   }
 
   drain(): Segment[] {

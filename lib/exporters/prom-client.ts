@@ -1,6 +1,6 @@
 // Our metrics as the objects that a prom-client registry holds. prom-client itself is not loaded.
 
-import { catalog } from '../catalog/index.js';
+import { libraryMetrics } from '../catalog/index.js';
 import type { Metric } from '../catalog/metric.js';
 import { PROMETHEUS_TYPES, prometheusLabel, prometheusName } from '../catalog/prometheus-names.js';
 import type { Collector, Point } from '../core/types.js';
@@ -75,5 +75,5 @@ export class RegistryMetric {
 
 export function registryMetrics(collector: Collector): RegistryMetric[] {
   const read = sharedRead(collector);
-  return [...catalog.values()].map((metric) => new RegistryMetric(metric, read));
+  return libraryMetrics.map((metric) => new RegistryMetric(metric, read));
 }

@@ -86,6 +86,7 @@ function demoGpu(index: number): PlayedGpu {
     'power.draw': average,
     'power.draw.average': average,
     'power.draw.instant': instant,
+    'power.samples.period': 20,
     'enforced.power.limit': POWER_CAP_W,
     energy: 42e6 + index * 3e5,
     'temperature.gpu': drift(66 + 4 * spread, index),

@@ -56,6 +56,15 @@ function setSignal(gpu: PlayedGpu, key: string, signal: Signal): void {
   gpu.signals.set(key, signal);
   gpu.edited.add(key);
   if (key === 'power.draw' || key === 'power.draw.instant') gpu.energyFrom = key;
+  if (key === 'power.draw' && !Number.isNaN(signal)) followPower(gpu, signal);
+}
+
+/** The instant power agrees with a power that is set, unless it is set too. */
+function followPower(gpu: PlayedGpu, signal: Signal): void {
+  const key = 'power.draw.instant';
+  if (!gpu.signals.has(key) || gpu.edited.has(key)) return;
+  gpu.signals.set(key, signal);
+  gpu.answers.delete('field(186,0)');
 }
 
 function setReason(gpu: PlayedGpu, bit: number, active: boolean): void {

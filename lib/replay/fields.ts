@@ -126,6 +126,7 @@ export const FIELDS: ReadonlyMap<string, Field> = new Map(
 
     // Ours.
     energy: thousandths, // J at the start
+    'power.samples.period': { scale: 1e6 }, // ms
     'fan.rpm': plain,
     'clocks_event_reasons_counters.board_limit': thousandths, // µs
     'pcie.replays': plain,

@@ -71,6 +71,11 @@ function* signalLines(gpu: PlayedGpu): Iterable<string> {
   }
 }
 
+function* sampleLines(gpu: PlayedGpu): Iterable<string> {
+  const power = growthOf(gpu, 'energy');
+  if (power && gpu.signals.has('power.samples.period')) yield level('power.samples', 0, power, 1e3);
+}
+
 function* processLines(gpu: PlayedGpu): Iterable<string> {
   for (const kind of ['compute', 'graphics']) {
     const processes = gpu.processes.filter((process) => process.kind === kind);
@@ -116,6 +121,7 @@ export function writeScenario(
       'gpu',
       ...[...gpu.texts].map(([key, text]) => `text ${key} ${text.replaceAll('\n', ' ')}`),
       ...signalLines(gpu),
+      ...sampleLines(gpu),
       ...processLines(gpu),
       ...captureLines(gpu),
     ]),

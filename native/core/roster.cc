@@ -219,6 +219,7 @@ void Roster::closeSources(Closing which) {
     if (!feature.scanner) continue;
     if (which == Closing::kDrivers && !feature.type->is(SourceType::kDriver)) continue;
     const UnitPtr scanner = std::exchange(feature.scanner, nullptr);
+    feature.wasReleased = true;
     for (const auto& entry : std::exchange(feature.units, {})) retire(entry.second);
     retire(scanner);
   }

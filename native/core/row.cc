@@ -20,6 +20,8 @@ void Row::begin(const LayoutPtr& layout, Nanos now) {
   withdraw();
   problem_.clear();
   startedAt_ = now;
+  takenAt_ = kNever;
+  more_ = false;
 }
 
 void Row::fillAsStuck() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -46,8 +47,19 @@ class Row {
   }
   Nanos startedAt() const { return startedAt_; }
 
+  // For a reader that hands a watch readings from a buffer, one for each read. With `more`, the
+  // next read follows at once.
+  void backdate(Nanos takenAt, bool more) {
+    takenAt_ = takenAt;
+    more_ = more;
+  }
+  // Gives a watch no row for this read.
+  void skip() { takenAt_ = kSkipped; }
+
   // For the engine.
 
+  Nanos takenAt(Nanos now) const { return std::min(takenAt_, now); }
+  bool hasMore() const { return more_; }
   void begin(const LayoutPtr& layout, Nanos now);
   void fillAsStuck();
   uint32_t layoutId() const { return layoutId_; }
@@ -57,6 +69,9 @@ class Row {
   const char* hint() const { return hint_; }
 
  private:
+  // Before any row, so that a watch leaves it out.
+  static constexpr Nanos kSkipped = -1;
+
   struct Cell {
     double value = kUnknown;
     bool wanted = false;
@@ -70,6 +85,8 @@ class Row {
   Slot firstWanted_ = 0;
   Slot wantedSpan_ = 0;
   Nanos startedAt_ = 0;
+  Nanos takenAt_ = kNever;
+  bool more_ = false;
   std::vector<Slot> slots_;
   std::vector<Cell> cells_;  // By slot.
   std::string problem_;

@@ -24,13 +24,14 @@ class Settings {
 
   void set(const std::string& name, Value value) { values_[name] = std::move(value); }
 
+  bool has(const std::string& name) const { return values_.count(name) > 0; }
   bool flag(const std::string& name) const { return get<bool>(name); }
   double number(const std::string& name) const { return get<double>(name); }
   Nanos millis(const std::string& name) const { return fromMillis(number(name)); }
   const Strings& list(const std::string& name) const { return get<Strings>(name); }
   // Empty for an option that has no default and was not given.
   std::string text(const std::string& name) const {
-    return values_.count(name) > 0 ? get<std::string>(name) : std::string();
+    return has(name) ? get<std::string>(name) : std::string();
   }
 
  private:

@@ -8,7 +8,10 @@ constexpr size_t kMostProblemsNamed = 3;
 }  // namespace
 
 Status effectiveStatus(const Feature& feature) {
-  if (!feature.scanner) return {State::kDisabled, "released", "call resume()"};
+  // A source that is being resumed is no news until it has opened, or is late.
+  const bool resuming =
+      feature.wasReleased && !feature.scanned && feature.scanner && !feature.scanner->stuck;
+  if (!feature.scanner || resuming) return {State::kDisabled, "released", "call resume()"};
   if (!feature.scanned) {
     return {State::kUnavailable, "it has not finished opening",
             "if it is only slow, raise openTimeoutMs; if it hangs, see the kernel log"};

@@ -44,6 +44,7 @@ struct Feature {
   UnitPtr scanner;  // Null while released.
   std::map<std::string, UnitPtr> units;
   bool scanned = false;
+  bool wasReleased = false;
   Status status;  // From the last scan.
   std::shared_ptr<const std::atomic<bool>> driverHeld;
   std::shared_ptr<void> remembered;  // Destroyed on any thread, so it must not hold a driver.

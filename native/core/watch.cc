@@ -14,7 +14,8 @@ Nanos periodFor(const Unit& unit, const WatchPlan& plan) {
 }
 
 bool isWanted(const Unit& unit, const WatchPlan& plan) {
-  return unit.layout && unit.layout->offersAny(plan.filter);
+  return unit.layout && unit.layout->offersAny(plan.filter) &&
+         !contains(plan.skippedReaders, unit.name);
 }
 
 }  // namespace
@@ -92,8 +93,10 @@ Nanos Watch::sampled(Tap& tap, Nanos startedAt, Nanos now) {
   tap.withdrawn = false;
   // What a reader brings back from being stuck is of unknown age.
   if (now - startedAt <= timeout_) {
+    const Row& row = tap.sampler->row();
+    write(tap, row, row.takenAt(now));
+    if (row.hasMore()) return now;
     ++tap.reads;
-    write(tap, tap.sampler->row(), now);
   }
   // Missed ticks are skipped: a burst of reads to catch up would repeat one value.
   return origin_ + nextOnGrid(std::max<Nanos>(0, startedAt - origin_), tap.period);
@@ -110,7 +113,9 @@ Nanos Watch::checkForStuck(Nanos now) {
 }
 
 void Watch::write(Tap& tap, const Row& row, Nanos time) {
-  if (!row.slots().empty()) ring_.write(tap.stream, row, time);
+  if (row.slots().empty() || time < tap.lastRow) return;
+  tap.lastRow = time;
+  ring_.write(tap.stream, row, time);
 }
 
 }  // namespace gpu_native

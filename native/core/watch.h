@@ -9,6 +9,7 @@ namespace gpu_native {
 struct WatchPlan {
   MetricFilter filter;
   Nanos period;
+  Strings skippedReaders{};
 };
 
 // Samples the readers that have the wanted metrics, on a timer. Used under the scheduler's lock.
@@ -30,6 +31,7 @@ class Watch final : public Subscriber {
     Ring::Stream stream;
     Nanos period = 0;
     Nanos firstTick = 0;
+    Nanos lastRow = 0;
     int64_t reads = 0;
     bool withdrawn = false;
   };

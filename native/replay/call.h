@@ -86,12 +86,16 @@ class Call {
   }
 
   std::optional<double> find(std::string_view key, unsigned index = 0) const {
+    return findAt(time_, key, index);
+  }
+
+  std::optional<double> findAt(Nanos time, std::string_view key, unsigned index = 0) const {
     if (code_ != kSuccess) return std::nullopt;
     const auto signals = gpu_->signals.find(key);
     if (signals == gpu_->signals.end()) return std::nullopt;
     const auto signal = signals->second.find(index);
     if (signal == signals->second.end()) return std::nullopt;
-    return signal->second.at(time_);
+    return signal->second.at(time);
   }
 
   template <typename Raw>

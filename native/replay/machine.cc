@@ -64,8 +64,10 @@ void Machine::followFile() {
   fileVersion_ = version;
   std::ostringstream text;
   text << std::ifstream(path_).rdbuf();
-  if (auto parsed = parseScenario(text.str()))
-    scenario_ = std::make_shared<Scenario>(std::move(*parsed));
+  auto parsed = parseScenario(text.str());
+  if (!parsed) return;
+  if (parsed->origin) origin_ = *parsed->origin;
+  scenario_ = std::make_shared<Scenario>(std::move(*parsed));
 }
 
 const Fault* Machine::activeFault(const Scenario& scenario, const char* kind, const char* function,

@@ -36,7 +36,8 @@ class Machine {
 
   std::shared_ptr<const Scenario> scenario();
   void update(Scenario next);
-  Nanos elapsed() const { return monotonicNow() - createdAt_; }
+  Nanos elapsed() const { return monotonicNow() - origin_; }
+  Nanos toUnix(Nanos elapsed) const { return origin_ + elapsed + unixOffset_; }
   nvml::Device handle(unsigned index) { return reinterpret_cast<nvml::Device>(&handles_[index]); }
 
   // Takes as long as the call should, and returns the error that it should fail with, if any.
@@ -51,7 +52,8 @@ class Machine {
                            int gpu) const;
   void followFile();
 
-  const Nanos createdAt_ = monotonicNow();
+  std::atomic<Nanos> origin_{monotonicNow()};
+  const Nanos unixOffset_ = readClock(CLOCK_REALTIME) - monotonicNow();
   std::array<Handle, kMostGpus> handles_;
   std::mutex mutex_;
   std::shared_ptr<const Scenario> scenario_;

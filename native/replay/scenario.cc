@@ -47,6 +47,7 @@ bool parseStatement(std::istream& line, Scenario& scenario) {
   if (!(line >> word)) return true;
   if (word == "driver") return !!(line >> scenario.driver);
   if (word == "latency") return !!(line >> scenario.latency);
+  if (word == "origin") return !!(line >> scenario.origin.emplace());
   if (word == "refresh") return !!(line >> scenario.refresh);
   if (word == "trace") return !(scenario.tracePath = restOf(line)).empty();
   if (word == "fault") {
@@ -90,8 +91,8 @@ double Signal::at(Nanos time) const {
 }
 
 void Signal::carryOn(const Signal& earlier, Nanos now, Nanos shownAt) {
-  if (!start_ || start_ != earlier.start_) return;
-  offset_ = earlier.at(now) - at(now);
+  if (start_ != earlier.start_) return;
+  if (start_) offset_ = earlier.at(now) - at(now);
   before_ = earlier.at(shownAt);
   since_ = now;
 }

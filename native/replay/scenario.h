@@ -4,6 +4,7 @@
 //   driver VERSION
 //   latency TIME                         of each call
 //   refresh TIME                         between changes of a sensor
+//   origin TIME                          on the monotonic clock; only in a file, for tests
 //   trace PATH                           appends "GPU FUNCTION" for each call
 //   fault GPU FUNCTION KIND VALUE FROM UNTIL     GPU -1 and FUNCTION * match any
 //   gpu                                  starts the next GPU, which the rest describe
@@ -30,8 +31,8 @@ class Signal {
   Signal(Nanos step, std::vector<double> values, std::optional<double> start);
 
   double at(Nanos time) const;
-  // Makes a total go on from `earlier` at `now`, if both have the same start. Before that it holds
-  // the value that a sensor last showed, at `shownAt`.
+  // Takes over from `earlier` at `now`, unless a total has another start. Before that it holds the
+  // value that a sensor last showed, at `shownAt`.
   void carryOn(const Signal& earlier, Nanos now, Nanos shownAt);
 
  private:
@@ -74,6 +75,7 @@ struct Scenario {
   std::string driver;
   Nanos latency = 0;
   Nanos refresh = 0;
+  std::optional<Nanos> origin;
   std::string tracePath;
   std::vector<Fault> faults;
   std::vector<GpuScript> gpus;

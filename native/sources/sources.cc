@@ -6,6 +6,7 @@ std::unique_ptr<Source> createNvmlSource(const Settings&, ContextPtr);
 std::unique_ptr<Source> createNvmlCaptureSource(const Settings&, ContextPtr);
 std::unique_ptr<Source> createHostSource(const Settings&, ContextPtr);
 std::unique_ptr<Source> createOwnProcessSource(const Settings&, ContextPtr);
+std::unique_ptr<Source> createProcessTreeSource(const Settings&, ContextPtr);
 
 namespace {
 
@@ -14,6 +15,7 @@ constexpr SourceType kSourceTypes[] = {
     {"nvml_capture", SourceType::kDriver, createNvmlCaptureSource},
     {"host_metrics", SourceType::kScansOnRead, createHostSource},
     {"process_metrics", SourceType::kPlain, createOwnProcessSource},
+    {"process_tree", SourceType::kPlain, createProcessTreeSource},
 };
 
 }  // namespace

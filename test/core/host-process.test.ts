@@ -9,7 +9,7 @@ test('importing prints nothing, and loads neither the addon nor an SDK', async (
   const check = `
     const maps = fs.readFileSync('/proc/self/maps', 'utf8');
     process.exitCode = /gpu.native.*\\.node/.test(maps) || Object.keys(require.cache).some((path) => path.includes('node_modules')) ? 1 : 0;`;
-  for (const entry of ['index', 'prometheus']) {
+  for (const entry of ['index', 'prometheus', 'marks']) {
     const path = join(root, 'dist', entry);
     for (const load of [`await import('${path}.js')`, `require('${path}.cjs')`]) {
       const result = await run(process.execPath, ['-e', `(async () => { ${load}; ${check} })()`]);

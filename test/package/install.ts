@@ -52,9 +52,16 @@ const USE = `
   console.log(/^hw_power_watts.* (\\d+)$/m.exec(renderMetrics(await collector.read()))[1], resourceMetrics.scopeMetrics.length > 0);`;
 
 export function expectItToWork(folder: string, env = {}): void {
-  const npx = (...args: string[]) => runIn(folder, ['npx', '--no', 'gpu-native', ...args], env);
+  const npx = (...args: string[]) =>
+    runIn(folder, ['npx', '--no', '--', 'gpu-native', ...args], env);
   expect(npx('probe')).toMatch(/host_metrics\s+(active|degraded)/);
   expect(npx('read', '--demo')).toContain('hw.power');
+
+  const script = 'import gpu_native\nwith gpu_native.span("work"): pass';
+  npx('record', '--demo', '-o', 'recording', '--torch-steps', '--', 'python3', '-c', script);
+  expect(
+    JSON.parse(npx('report', 'recording', '--json', '--html', 'page.html')).spans,
+  ).toMatchObject([{ name: 'work' }]);
 
   const imports = { open: '', metricProducer: '/otel', renderMetrics: '/prometheus' };
   const each = (line) =>

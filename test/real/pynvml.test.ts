@@ -18,7 +18,7 @@ async function compare(replay, skip) {
     LD_LIBRARY_PATH: driver.folder,
   });
   expect(stderr).toBe('');
-  const { rows, xids } = JSON.parse(stdout);
+  const { rows, xids, sampledWatts } = JSON.parse(stdout);
   // With this threshold only processes count, which is all that the script looks at.
   const points = (await (await driver.open({ allocatedUtilThreshold: 1 })).read()).points();
   const ours = rows.map(([name, where]) => [
@@ -27,7 +27,7 @@ async function compare(replay, skip) {
     valueIn({ points: () => points }, name, where) ?? null,
   ]);
   expect(ours).toEqual(rows);
-  return { values: rows.map(([, , value]) => value), xids };
+  return { values: rows.map(([, , value]) => value), xids, sampledWatts };
 }
 
 test("NVIDIA's client agrees on a machine where every field has another value", async ({
@@ -43,11 +43,12 @@ test("NVIDIA's client agrees on a machine where every field has another value", 
     pstate: 'P5',
     gpu_recovery_action: 4,
   };
-  const { values, xids } = await compare(
+  const { values, xids, sampledWatts } = await compare(
     { gpus: 2, set: { ...set, ...flags }, faults: [{ gpu: 1, xid: 79 }] },
     skip,
   );
   expect(values).not.toContain(null);
+  expect(sampledWatts).toEqual([set['power.draw.instant']]);
   expect(xids).toEqual([['GPU-de300000-0000-4000-8000-000000000001', 79]]);
 });
 

@@ -189,7 +189,11 @@ def main():
             (metric, {**identity, **where}, value_of(read))
             for metric, where, read in readings(handle)
         ]
-    print(json.dumps({"rows": rows, "xids": list(xids(handles))}))
+    samples = value_of(
+        lambda: nvml.nvmlDeviceGetSamples(handles[0], nvml.NVML_TOTAL_POWER_SAMPLES, 0)
+    )
+    watts = samples and sorted({sample.sampleValue.uiVal / 1e3 for sample in samples[1]})
+    print(json.dumps({"rows": rows, "xids": list(xids(handles)), "sampledWatts": watts}))
     nvml.nvmlShutdown()
 
 

@@ -13,7 +13,7 @@ export const cliPath = join(root, 'dist/cli.js');
 
 /** Without the developer's own settings, which could send data somewhere. */
 export function cleanEnv(extra: Record<string, string> = {}) {
-  const ours = /^(OTEL_|OPENLIT_|HOST_|GPU_NATIVE_(?!ADDON)|NO_COLOR)/;
+  const ours = /^(OTEL_|OPENLIT_|HOST_|CUDA_|SLURM_|RANK$|GPU_NATIVE_(?!ADDON)|NO_COLOR)/;
   return {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !ours.test(name))),
     ...extra,
@@ -58,8 +58,12 @@ export function runScript(source: string, env = {}, timeout = PATIENCE_MS) {
 }
 
 /** Starts a program that is killed when the test ends. */
-export function startProgram(command: string, args: string[], env = {}) {
-  const child = spawn(command, args, { env: cleanEnv(env), stdio: ['ignore', 'pipe', 'pipe'] });
+export function startProgram(command: string, args: string[], env = {}, options = {}) {
+  const child = spawn(command, args, {
+    env: cleanEnv(env),
+    stdio: ['ignore', 'pipe', 'pipe'],
+    ...options,
+  });
   const ended = once(child, 'close').then(([code, signal]) => code ?? signal);
   onTestFinished(async () => {
     child.kill('SIGKILL');

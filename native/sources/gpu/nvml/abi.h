@@ -43,6 +43,7 @@ constexpr unsigned kClockMemory = 2;         // NVML_CLOCK_MEM
 constexpr unsigned kSensorGpu = 0;           // NVML_TEMPERATURE_GPU
 constexpr unsigned kPcieTransmit = 0;        // NVML_PCIE_UTIL_TX_BYTES
 constexpr unsigned kPcieReceive = 1;         // NVML_PCIE_UTIL_RX_BYTES
+constexpr unsigned kPowerSamples = 0;        // NVML_TOTAL_POWER_SAMPLES
 constexpr unsigned kEccCorrected = 0;        // NVML_MEMORY_ERROR_TYPE_CORRECTED
 constexpr unsigned kEccUncorrected = 1;      // NVML_MEMORY_ERROR_TYPE_UNCORRECTED
 constexpr unsigned kEccVolatile = 0;         // NVML_VOLATILE_ECC
@@ -210,6 +211,11 @@ struct FieldValue {  // nvmlFieldValue_t
   Value value;
 };
 
+struct Sample {  // nvmlSample_t
+  unsigned long long timeStamp;
+  Value sampleValue;
+};
+
 struct EventData {  // nvmlEventData_t
   Device device;
   unsigned long long eventType;
@@ -219,55 +225,56 @@ struct EventData {  // nvmlEventData_t
 };
 
 // Each returns a Return. dlsym on a name without its suffix would give the oldest ABI.
-#define GPU_NATIVE_NVML_FUNCTIONS(X)                                                    \
-  X(nvmlInit_v2, ())                                                                    \
-  X(nvmlShutdown, ())                                                                   \
-  X(nvmlSystemGetDriverVersion, (char*, unsigned))                                      \
-  X(nvmlDeviceGetCount_v2, (unsigned*))                                                 \
-  X(nvmlDeviceGetHandleByIndex_v2, (unsigned, Device*))                                 \
-  X(nvmlDeviceGetUUID, (Device, char*, unsigned))                                       \
-  X(nvmlDeviceGetName, (Device, char*, unsigned))                                       \
-  X(nvmlDeviceGetSerial, (Device, char*, unsigned))                                     \
-  X(nvmlDeviceGetVbiosVersion, (Device, char*, unsigned))                               \
-  X(nvmlDeviceGetPciInfo_v3, (Device, PciInfo*))                                        \
-  X(nvmlDeviceGetFieldValues, (Device, int, FieldValue*))                               \
-  X(nvmlDeviceGetUtilizationRates, (Device, Utilization*))                              \
-  X(nvmlDeviceGetEncoderUtilization, (Device, unsigned*, unsigned*))                    \
-  X(nvmlDeviceGetDecoderUtilization, (Device, unsigned*, unsigned*))                    \
-  X(nvmlDeviceGetMemoryInfo, (Device, Memory*))                                         \
-  X(nvmlDeviceGetMemoryInfo_v2, (Device, Memory2*))                                     \
-  X(nvmlDeviceGetPowerUsage, (Device, unsigned*))                                       \
-  X(nvmlDeviceGetEnforcedPowerLimit, (Device, unsigned*))                               \
-  X(nvmlDeviceGetTotalEnergyConsumption, (Device, unsigned long long*))                 \
-  X(nvmlDeviceGetTemperature, (Device, unsigned, unsigned*))                            \
-  X(nvmlDeviceGetTemperatureV, (Device, Temperature*))                                  \
-  X(nvmlDeviceGetFanSpeed, (Device, unsigned*))                                         \
-  X(nvmlDeviceGetFanSpeedRPM, (Device, FanSpeed*))                                      \
-  X(nvmlDeviceGetClockInfo, (Device, unsigned, unsigned*))                              \
-  X(nvmlDeviceGetPerformanceState, (Device, unsigned*))                                 \
-  X(nvmlDeviceGetCurrentClocksEventReasons, (Device, unsigned long long*))              \
-  X(nvmlDeviceGetCurrentClocksThrottleReasons, (Device, unsigned long long*))           \
-  X(nvmlDeviceGetViolationStatus, (Device, unsigned, ViolationTime*))                   \
-  X(nvmlDeviceGetTotalEccErrors, (Device, unsigned, unsigned, unsigned long long*))     \
-  X(nvmlDeviceGetRemappedRows, (Device, unsigned*, unsigned*, unsigned*, unsigned*))    \
-  X(nvmlDeviceGetCurrPcieLinkGeneration, (Device, unsigned*))                           \
-  X(nvmlDeviceGetMaxPcieLinkGeneration, (Device, unsigned*))                            \
-  X(nvmlDeviceGetCurrPcieLinkWidth, (Device, unsigned*))                                \
-  X(nvmlDeviceGetMaxPcieLinkWidth, (Device, unsigned*))                                 \
-  X(nvmlDeviceGetPcieReplayCounter, (Device, unsigned*))                                \
-  X(nvmlDeviceGetPcieThroughput, (Device, unsigned, unsigned*))                         \
-  X(nvmlDeviceGetNvLinkState, (Device, unsigned, unsigned*))                            \
-  X(nvmlDeviceGetNvLinkErrorCounter, (Device, unsigned, unsigned, unsigned long long*)) \
-  X(nvmlDeviceGetGpuFabricInfo, (Device, Fabric*))                                      \
-  X(nvmlDeviceGetGpuFabricInfoV, (Device, Fabric2*))                                    \
-  X(nvmlDeviceGetComputeRunningProcesses_v2, (Device, unsigned*, Process*))             \
-  X(nvmlDeviceGetComputeRunningProcesses_v3, (Device, unsigned*, Process*))             \
-  X(nvmlDeviceGetGraphicsRunningProcesses_v2, (Device, unsigned*, Process*))            \
-  X(nvmlDeviceGetGraphicsRunningProcesses_v3, (Device, unsigned*, Process*))            \
-  X(nvmlDeviceGetSupportedEventTypes, (Device, unsigned long long*))                    \
-  X(nvmlDeviceRegisterEvents, (Device, unsigned long long, EventSet))                   \
-  X(nvmlEventSetCreate, (EventSet*))                                                    \
-  X(nvmlEventSetWait_v2, (EventSet, EventData*, unsigned))                              \
+#define GPU_NATIVE_NVML_FUNCTIONS(X)                                                             \
+  X(nvmlInit_v2, ())                                                                             \
+  X(nvmlShutdown, ())                                                                            \
+  X(nvmlSystemGetDriverVersion, (char*, unsigned))                                               \
+  X(nvmlDeviceGetCount_v2, (unsigned*))                                                          \
+  X(nvmlDeviceGetHandleByIndex_v2, (unsigned, Device*))                                          \
+  X(nvmlDeviceGetUUID, (Device, char*, unsigned))                                                \
+  X(nvmlDeviceGetName, (Device, char*, unsigned))                                                \
+  X(nvmlDeviceGetSerial, (Device, char*, unsigned))                                              \
+  X(nvmlDeviceGetVbiosVersion, (Device, char*, unsigned))                                        \
+  X(nvmlDeviceGetPciInfo_v3, (Device, PciInfo*))                                                 \
+  X(nvmlDeviceGetFieldValues, (Device, int, FieldValue*))                                        \
+  X(nvmlDeviceGetUtilizationRates, (Device, Utilization*))                                       \
+  X(nvmlDeviceGetEncoderUtilization, (Device, unsigned*, unsigned*))                             \
+  X(nvmlDeviceGetDecoderUtilization, (Device, unsigned*, unsigned*))                             \
+  X(nvmlDeviceGetMemoryInfo, (Device, Memory*))                                                  \
+  X(nvmlDeviceGetMemoryInfo_v2, (Device, Memory2*))                                              \
+  X(nvmlDeviceGetPowerUsage, (Device, unsigned*))                                                \
+  X(nvmlDeviceGetSamples, (Device, unsigned, unsigned long long, unsigned*, unsigned*, Sample*)) \
+  X(nvmlDeviceGetEnforcedPowerLimit, (Device, unsigned*))                                        \
+  X(nvmlDeviceGetTotalEnergyConsumption, (Device, unsigned long long*))                          \
+  X(nvmlDeviceGetTemperature, (Device, unsigned, unsigned*))                                     \
+  X(nvmlDeviceGetTemperatureV, (Device, Temperature*))                                           \
+  X(nvmlDeviceGetFanSpeed, (Device, unsigned*))                                                  \
+  X(nvmlDeviceGetFanSpeedRPM, (Device, FanSpeed*))                                               \
+  X(nvmlDeviceGetClockInfo, (Device, unsigned, unsigned*))                                       \
+  X(nvmlDeviceGetPerformanceState, (Device, unsigned*))                                          \
+  X(nvmlDeviceGetCurrentClocksEventReasons, (Device, unsigned long long*))                       \
+  X(nvmlDeviceGetCurrentClocksThrottleReasons, (Device, unsigned long long*))                    \
+  X(nvmlDeviceGetViolationStatus, (Device, unsigned, ViolationTime*))                            \
+  X(nvmlDeviceGetTotalEccErrors, (Device, unsigned, unsigned, unsigned long long*))              \
+  X(nvmlDeviceGetRemappedRows, (Device, unsigned*, unsigned*, unsigned*, unsigned*))             \
+  X(nvmlDeviceGetCurrPcieLinkGeneration, (Device, unsigned*))                                    \
+  X(nvmlDeviceGetMaxPcieLinkGeneration, (Device, unsigned*))                                     \
+  X(nvmlDeviceGetCurrPcieLinkWidth, (Device, unsigned*))                                         \
+  X(nvmlDeviceGetMaxPcieLinkWidth, (Device, unsigned*))                                          \
+  X(nvmlDeviceGetPcieReplayCounter, (Device, unsigned*))                                         \
+  X(nvmlDeviceGetPcieThroughput, (Device, unsigned, unsigned*))                                  \
+  X(nvmlDeviceGetNvLinkState, (Device, unsigned, unsigned*))                                     \
+  X(nvmlDeviceGetNvLinkErrorCounter, (Device, unsigned, unsigned, unsigned long long*))          \
+  X(nvmlDeviceGetGpuFabricInfo, (Device, Fabric*))                                               \
+  X(nvmlDeviceGetGpuFabricInfoV, (Device, Fabric2*))                                             \
+  X(nvmlDeviceGetComputeRunningProcesses_v2, (Device, unsigned*, Process*))                      \
+  X(nvmlDeviceGetComputeRunningProcesses_v3, (Device, unsigned*, Process*))                      \
+  X(nvmlDeviceGetGraphicsRunningProcesses_v2, (Device, unsigned*, Process*))                     \
+  X(nvmlDeviceGetGraphicsRunningProcesses_v3, (Device, unsigned*, Process*))                     \
+  X(nvmlDeviceGetSupportedEventTypes, (Device, unsigned long long*))                             \
+  X(nvmlDeviceRegisterEvents, (Device, unsigned long long, EventSet))                            \
+  X(nvmlEventSetCreate, (EventSet*))                                                             \
+  X(nvmlEventSetWait_v2, (EventSet, EventData*, unsigned))                                       \
   X(nvmlEventSetFree, (EventSet))
 
 }  // namespace gpu_native::nvml

@@ -26,6 +26,7 @@ constexpr char kPcieRatePart[] = "/pcie-rate";
 std::unique_ptr<Reader> createGpuReader(GpuPtr gpu, std::shared_ptr<PcieRates> rates);
 // Apart from the GPU's reader, because its hundred queries must not cost the others their deadline.
 std::unique_ptr<Reader> createNvlinkReader(GpuPtr gpu);
+std::unique_ptr<Reader> createPowerSamplesReader(GpuPtr gpu);
 // Samples the rates when they are requested and it is woken, so that no read waits for them.
 std::unique_ptr<Chore> createPcieRateChore(GpuPtr gpu, std::shared_ptr<PcieRates> rates);
 std::unique_ptr<Chore> createXidChore(GpuPtr gpu);

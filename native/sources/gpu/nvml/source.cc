@@ -7,6 +7,7 @@ namespace {
 
 constexpr unsigned kMostGpus = 64;
 constexpr char kNvlinkPart[] = "/nvlink";
+constexpr char kSamplesPart[] = "/samples";
 constexpr char kXidPart[] = "/xid";
 
 class FleetReader final : public Reader {
@@ -22,7 +23,7 @@ class FleetReader final : public Reader {
 class NvmlSource final : public Source {
  public:
   NvmlSource(const Settings& settings, ContextPtr context)
-      : nvlink_(settings.flag("interconnect")) {
+      : nvlink_(settings.flag("interconnect")), powerSamples_(settings.has("powerSamples")) {
     const auto library = LibraryOptions::from(settings);
     scenario_ = library.replayScenario;
     const auto fleet = context->remember(std::make_shared<Fleet>());
@@ -113,11 +114,12 @@ class NvmlSource final : public Source {
     context.start(gpu->unitName(kPcieRatePart), createPcieRateChore(gpu, rates));
     context.offer(gpu->unitName(), createGpuReader(gpu, rates));
     if (nvlink_) context.offer(gpu->unitName(kNvlinkPart), createNvlinkReader(gpu));
+    if (powerSamples_) context.offer(gpu->unitName(kSamplesPart), createPowerSamplesReader(gpu));
     context.start(gpu->unitName(kXidPart), createXidChore(gpu));
   }
 
   void removeLastGpu() {
-    for (const char* part : {"", kNvlinkPart, kPcieRatePart, kXidPart}) {
+    for (const char* part : {"", kNvlinkPart, kSamplesPart, kPcieRatePart, kXidPart}) {
       shared_.context->withdraw(gpus_.back()->unitName(part));
     }
 
@@ -126,6 +128,7 @@ class NvmlSource final : public Source {
 
   Shared shared_;
   bool nvlink_;
+  bool powerSamples_;
   std::string driverListPath_;
   std::optional<Strings> knownAddresses_;  // As of when NVML was last known to be current.
   std::string scenario_;

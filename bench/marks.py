@@ -1,0 +1,50 @@
+"""Workloads for the sidecar's benchmark.
+
+marks.py train SECONDS   ten steps a second, each with four spans
+marks.py cost            prints the microseconds that a span takes, back to back and a while apart
+"""
+
+from __future__ import annotations
+
+import json
+import statistics
+import sys
+import time
+
+import gpu_native
+
+
+def train(seconds: float) -> None:
+    for _ in range(round(seconds * 10)):
+        for name in ("load", "forward", "backward", "optimizer"):
+            with gpu_native.span(name):
+                time.sleep(0.025)
+        gpu_native.step()
+
+
+def span_microseconds(count: int, work_seconds: float) -> float:
+    """The mean of a run. The work is a busy wait, as a training loop keeps its core."""
+    total = 0
+    for _ in range(count):
+        before = time.perf_counter_ns()
+        with gpu_native.span("forward"):
+            pass
+        total += time.perf_counter_ns() - before
+        until = time.perf_counter() + work_seconds
+        while time.perf_counter() < until:
+            pass
+    time.sleep(0.1)
+    return total / count / 1e3
+
+
+if sys.argv[1] == "train":
+    train(float(sys.argv[2]))
+else:
+    print(
+        json.dumps(
+            [
+                statistics.median(span_microseconds(count, work) for _ in range(15))
+                for count, work in ((2000, 0), (200, 0.002))
+            ]
+        )
+    )

@@ -1,0 +1,16 @@
+// Which job and rank a process is. python/gpu_native.py has the same rules.
+
+import type { Environment } from '../config/env.js';
+
+export function rankFrom(env: Environment): number | undefined {
+  const rank = [env.RANK, env.SLURM_PROCID].find((text) => /^\d+$/.test(text ?? ''));
+  return rank === undefined ? undefined : Number(rank);
+}
+
+export function jobFrom(env: Environment): string | undefined {
+  if (env.GPU_NATIVE_JOB) return env.GPU_NATIVE_JOB;
+  if (env.SLURM_JOB_ID) return [env.SLURM_JOB_ID, env.SLURM_STEP_ID].filter(Boolean).join('.');
+  // torchrun's default id is the same for every job.
+  if (env.TORCHELASTIC_RUN_ID && env.TORCHELASTIC_RUN_ID !== 'none') return env.TORCHELASTIC_RUN_ID;
+  return env.MASTER_PORT ? `${env.MASTER_ADDR ?? ''}:${env.MASTER_PORT}` : undefined;
+}

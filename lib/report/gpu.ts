@@ -1,0 +1,191 @@
+// One GPU of a recording: which of its sensors to believe, and what they say of a stretch of time.
+
+import { NOT_THROTTLING } from '../catalog/gpu.js';
+import type { Attributes } from '../core/types.js';
+import { BUFFERED_POWER } from '../recording/rates.js';
+import type { Interval } from './intervals.js';
+import type { RecordedSeries, Recording } from './load.js';
+import { groupBy } from './statistics.js';
+import type { Trace } from './trace.js';
+
+// Of the time that the alternative covers.
+const ENOUGH_COVER = 0.9;
+// Power that changes more seldom is steady, which says nothing of its sensor.
+const SLOWEST_REFRESH_SECONDS = 0.15;
+const LARGEST_DISAGREEMENT = 0.15;
+
+export interface Usage {
+  readonly energyJoules: number | null;
+  readonly meanPowerWatts: number | null;
+  readonly peakPowerWatts: number | null;
+  readonly utilization: number | null;
+  readonly peakMemoryBytes: number | null;
+  /** By reason. */
+  readonly throttledSeconds: Readonly<Record<string, number>>;
+}
+
+export interface Sensor {
+  readonly metric: string;
+  readonly readings: number;
+  /** Those that differed from the one before. */
+  readonly distinct: number;
+  /** Null if it changed too seldom to tell. */
+  readonly periodSeconds: number | null;
+  /** It changed at nearly every reading, so it may be refreshed faster still. */
+  readonly limitedBySampling: boolean;
+}
+
+export interface Source {
+  readonly series: RecordedSeries;
+  readonly trace: Trace;
+}
+
+function sensorOf({ name, readings }: RecordedSeries): Sensor {
+  // Each row from the driver's buffer is a new sample, whatever its value.
+  const buffered = name === BUFFERED_POWER;
+  const periodMs = buffered ? readings.pollMs : readings.refreshMs();
+  return {
+    metric: name,
+    readings: readings.count,
+    distinct: readings.distinct,
+    periodSeconds: periodMs === undefined ? null : periodMs / 1e3,
+    limitedBySampling: !buffered && periodMs !== undefined && periodMs < 1.5 * readings.pollMs,
+  };
+}
+
+/** What a sensor shows at a refresh happened, on average, half a period earlier. */
+function sensorLagMs(series: RecordedSeries): number {
+  const { periodSeconds, limitedBySampling } = sensorOf(series);
+  const isRefresh =
+    periodSeconds !== null && periodSeconds <= SLOWEST_REFRESH_SECONDS && !limitedBySampling;
+  return isRefresh ? (periodSeconds * 1e3) / 2 : 0;
+}
+
+export class Gpu {
+  readonly attributes: Attributes;
+  readonly sensors: readonly Sensor[];
+  readonly power: Source | undefined;
+  /** Its trace is in watts. */
+  readonly energy: Source | undefined;
+  readonly memoryLimit: number | undefined;
+  readonly #utilization: Source | undefined;
+  readonly #memory: Source | undefined;
+  readonly #throttles: readonly Source[];
+
+  constructor(
+    readonly id: string,
+    private readonly series: readonly RecordedSeries[],
+    private readonly whole: Interval,
+  ) {
+    this.attributes = series[0]?.attributes ?? {};
+    this.#utilization = this.#gauge('hw.gpu.utilization');
+    this.#memory = this.#gauge('hw.gpu.memory.usage');
+    this.memoryLimit = this.#over(this.#gauge('hw.gpu.memory.limit'))?.peak;
+    this.#throttles = series
+      .filter(
+        ({ name, attributes }) =>
+          name === 'hw.gpu.throttle.active' &&
+          !NOT_THROTTLING.includes(String(attributes['hw.gpu.throttle.reason'])),
+      )
+      .map((one) => ({ series: one, trace: one.readings.levels() }));
+    const timed = [
+      'hw.energy',
+      BUFFERED_POWER,
+      'hw.power.instant',
+      'hw.power',
+      'hw.gpu.utilization',
+    ];
+    this.sensors = timed.flatMap((name) => this.#find(name) ?? []).map(sensorOf);
+    this.power = this.#finestPower();
+    this.energy = this.#bestEnergy();
+  }
+
+  static allIn({ series, manifest, whole }: Recording): Gpu[] {
+    const byId = groupBy(
+      series.filter(({ attributes }) => 'hw.id' in attributes),
+      ({ attributes }) => String(attributes['hw.id']),
+    );
+    return [...new Set([...manifest.gpus, ...byId.keys()])].map(
+      (id) => new Gpu(id, byId.get(id) ?? [], whole),
+    );
+  }
+
+  get label(): string {
+    return `GPU ${this.attributes['gpu.index'] ?? this.id}`;
+  }
+
+  get energyMethod(): 'counter' | 'integrated' | null {
+    return this.energy ? (this.energy === this.power ? 'integrated' : 'counter') : null;
+  }
+
+  /** The seconds of the recording in which its energy is known. */
+  get energySeconds(): number {
+    return this.#over(this.energy)?.seconds ?? 0;
+  }
+
+  periodOf(source: Source | undefined): number | undefined {
+    if (!source) return undefined;
+    const measured = this.sensors.find(
+      ({ metric }) => metric === source.series.name,
+    )?.periodSeconds;
+    return measured ?? source.series.readings.pollMs / 1e3;
+  }
+
+  usage(intervals: readonly Interval[]): Usage {
+    const energy = this.#over(this.energy, intervals);
+    const throttles = this.#throttles.map((source) => [
+      source.series.attributes['hw.gpu.throttle.reason'],
+      this.#over(source, intervals)?.integral,
+    ]);
+    return {
+      energyJoules: energy?.integral ?? null,
+      meanPowerWatts: energy?.mean ?? null,
+      peakPowerWatts: this.#over(this.power, intervals)?.peak ?? null,
+      utilization: this.#over(this.#utilization, intervals)?.mean ?? null,
+      peakMemoryBytes: this.#over(this.#memory, intervals)?.peak ?? null,
+      throttledSeconds: Object.fromEntries(throttles.filter(([, seconds]) => seconds)),
+    };
+  }
+
+  #over(source: Source | undefined, intervals: readonly Interval[] = [this.whole]) {
+    return source?.trace.summarize(intervals);
+  }
+
+  #find(metric: string): RecordedSeries | undefined {
+    return this.series.find(
+      ({ name, attributes, readings }) =>
+        name === metric &&
+        readings.count > 0 &&
+        (attributes['hw.gpu.task'] ?? 'general') === 'general',
+    );
+  }
+
+  #gauge(metric: string, lagOf = (_: RecordedSeries) => 0): Source | undefined {
+    const series = this.#find(metric);
+    return series && { series, trace: series.readings.levels(lagOf(series)) };
+  }
+
+  #covers(source: Source | undefined, alternative: Source | undefined): boolean {
+    const seconds = this.#over(source)?.seconds ?? 0;
+    return seconds > 0 && seconds >= ENOUGH_COVER * (this.#over(alternative)?.seconds ?? 0);
+  }
+
+  #finestPower(): Source | undefined {
+    const [instant, averaged] = ['hw.power.instant', 'hw.power'].map((name) =>
+      this.#gauge(name, sensorLagMs),
+    );
+    const buffered = this.#gauge(BUFFERED_POWER);
+    const polled = this.#covers(instant, averaged) ? instant : averaged;
+    if (!polled || !this.#covers(buffered, polled)) return polled ?? buffered;
+    const finer =
+      buffered!.series.readings.pollMs < (polled.series.readings.refreshMs() ?? Infinity);
+    const ratio = this.#over(buffered)!.mean / (this.#over(polled)?.mean ?? Number.NaN);
+    return finer && !(Math.abs(ratio - 1) > LARGEST_DISAGREEMENT) ? buffered : polled;
+  }
+
+  #bestEnergy(): Source | undefined {
+    const series = this.#find('hw.energy');
+    const counter = series && { series, trace: series.readings.ratesBetweenRefreshes() };
+    return this.#covers(counter, this.power) ? counter : this.power;
+  }
+}

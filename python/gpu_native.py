@@ -1,0 +1,359 @@
+"""Marks for `gpu-native record` and `gpu-native serve`.
+
+    import gpu_native
+
+    for batch in loader:
+        with gpu_native.span("forward"):
+            ...
+        gpu_native.step()
+
+`record` puts this file on PYTHONPATH. It needs only Python 3.8, and can be copied into a project.
+Marks never block or raise, whether the sidecar is slow, dead or absent.
+
+SPDX-License-Identifier: Apache-2.0
+"""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import itertools
+import json
+import os
+import socket
+import sys
+import threading
+import time
+import weakref
+from collections import deque
+from typing import Any, Callable, Sequence, TypeVar, Union, cast
+
+__all__ = ["hook_optimizer", "instant", "phase", "span", "start", "step"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Sync = Union[bool, Callable[[], object]]
+
+_MOST_WAITING_BYTES = 1 << 20
+_RETRY_SECONDS = 1.0
+_EXIT_SECONDS = 0.25
+_SEND_FLAGS = getattr(socket, "MSG_NOSIGNAL", 0)
+
+
+def _rank() -> int | None:
+    for name in ("RANK", "SLURM_PROCID"):
+        if os.environ.get(name, "").isdecimal():
+            return int(os.environ[name])
+    return None
+
+
+def _job() -> str:
+    get = os.environ.get
+    if get("GPU_NATIVE_JOB"):
+        return os.environ["GPU_NATIVE_JOB"]
+    if get("SLURM_JOB_ID"):
+        return ".".join(filter(None, (get("SLURM_JOB_ID"), get("SLURM_STEP_ID"))))
+    # torchrun's default id is the same for every job.
+    if get("TORCHELASTIC_RUN_ID", "") not in ("", "none"):
+        return os.environ["TORCHELASTIC_RUN_ID"]
+    if get("MASTER_PORT"):
+        return f"{get('MASTER_ADDR', '')}:{get('MASTER_PORT')}"
+    return f"pid-{_first_pid if _rank() is None else os.getppid()}"
+
+
+@functools.lru_cache(maxsize=1024)
+def _quoted(text: str) -> bytes:
+    return json.dumps(text).encode()
+
+
+class _Connection:
+    """One for each process. Any thread may send, and so may a signal handler."""
+
+    def __init__(self) -> None:
+        self.socket: socket.socket | None = None
+        self.retry_at = 0.0
+        self.origin = b""
+        self.lines: deque[bytes] = deque()
+        self.unsent = bytearray()
+        self.dropped = 0
+        # Never waited for: whoever holds it also sends what others have queued.
+        self.sending = threading.Lock()
+
+    def ready(self) -> bool:
+        if self.socket is None and time.monotonic() >= self.retry_at:
+            self._connect()
+            self.retry_at = time.monotonic() + _RETRY_SECONDS
+        return self.socket is not None
+
+    def _connect(self) -> None:
+        path = os.environ.get("GPU_NATIVE_MARKS")
+        if not path:
+            return
+        try:
+            candidate = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        except (OSError, AttributeError):
+            return
+        try:
+            candidate.setblocking(False)
+            candidate.connect(path)
+        except (OSError, ValueError):
+            candidate.close()
+            return
+        origin = {"job": _job(), "pid": os.getpid(), "rank": _rank()}
+        self.origin = b"," + json.dumps(origin, separators=(",", ":"))[1:].encode() + b"\n"
+        if self.socket is None:
+            self.socket = candidate
+        else:
+            # Another thread was faster.
+            candidate.close()
+
+    def send(self, fields: bytes) -> None:
+        if len(self.unsent) > _MOST_WAITING_BYTES:
+            self.dropped += 1
+        else:
+            if self.dropped:
+                fields += b',"dropped":%d' % self.dropped
+                self.dropped = 0
+            self.lines.append(
+                b'{%b,"t_ns":%d%b%b' % (fields, time.monotonic_ns(), _phase_field, self.origin)
+            )
+        self.flush()
+
+    def flush(self) -> None:
+        while self.sending.acquire(False):
+            try:
+                while self.lines:
+                    self.unsent += self.lines.popleft()
+                if self.socket is not None:
+                    del self.unsent[: self.socket.send(self.unsent, _SEND_FLAGS)]
+            except BlockingIOError:
+                pass
+            except OSError:
+                self.close()
+            finally:
+                self.sending.release()
+            if not self.lines:
+                return
+
+    def close(self) -> None:
+        lost, self.socket = self.socket, None
+        self.unsent = bytearray()
+        try:
+            if lost is not None:
+                lost.close()
+        except OSError:
+            pass
+
+
+_first_pid = os.getpid()
+_connection = _Connection()
+_ids = itertools.count(1)
+_last_step = 0
+_steps_by_hand = False
+_phase_span: span | None = None
+_phase_field = b""
+_optimizer_hook: object = None
+
+
+def _synchronize(sync: _Sync) -> None:
+    if callable(sync):
+        sync()
+        return
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    if cuda is not None and cuda.is_initialized():
+        cuda.synchronize()
+
+
+class span:
+    """A named stretch of time, as a context manager or a decorator.
+
+    GPU work is asynchronous, so a span times only its launch. With `sync=True`, both edges wait for
+    PyTorch's current CUDA device; `sync` can also be a function that waits. Without a sidecar,
+    nothing waits.
+    """
+
+    __slots__ = ("name", "_sync", "_open")
+
+    def __init__(self, name: str, *, sync: _Sync = False) -> None:
+        self.name = str(name)
+        self._sync = sync
+        self._open: list[tuple[socket.socket | None, bytes]] = []
+
+    def __enter__(self) -> span:
+        fields = b""
+        if _connection.ready():
+            if self._sync:
+                _synchronize(self._sync)
+            fields = b'"name":%b,"id":%d' % (_quoted(self.name), next(_ids))
+            _connection.send(b'"mark":"begin",' + fields)
+        self._open.append((_connection.socket, fields))
+        return self
+
+    def __exit__(self, error_type: object = None, *_: object) -> None:
+        begun_on, fields = self._open.pop()
+        # After a fork or a reconnection, its beginning is on another connection.
+        if fields and begun_on is not None and begun_on is _connection.socket:
+            if self._sync and error_type is None:
+                _synchronize(self._sync)
+            _connection.send(b'"mark":"end",' + fields)
+
+    def __call__(self, function: _Function) -> _Function:
+        import inspect
+
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            with span(self.name, sync=self._sync):
+                return function(*args, **kwargs)
+
+        async def coroutine(*args: Any, **kwargs: Any) -> Any:
+            with span(self.name, sync=self._sync):
+                return await function(*args, **kwargs)
+
+        wrapper = coroutine if inspect.iscoroutinefunction(function) else plain
+        return cast(_Function, functools.wraps(function)(wrapper))
+
+
+def _mark_step(number: int | None, sync: _Sync) -> None:
+    global _last_step
+    _last_step = _last_step + 1 if number is None else int(number)
+    if _connection.ready():
+        if sync:
+            _synchronize(sync)
+        _connection.send(b'"mark":"step","step":%d' % _last_step)
+
+
+def step(number: int | None = None, *, sync: _Sync = False) -> None:
+    """Marks the end of a training step. The default number is one more than the last."""
+    global _steps_by_hand
+    # The optimizer's hook has already marked the first.
+    already_marked = not _steps_by_hand and _last_step > 0
+    _steps_by_hand = True
+    if not already_marked:
+        _mark_step(number, sync)
+
+
+def instant(name: str) -> None:
+    """Marks a moment."""
+    if _connection.ready():
+        _connection.send(b'"mark":"instant","name":' + _quoted(str(name)))
+
+
+class phase:
+    """Names what follows, such as "eval", until the next call. A phase is also a span.
+
+    As a context manager, it goes back to the previous phase at its end.
+    """
+
+    def __init__(self, name: str | None) -> None:
+        global _phase_span, _phase_field
+        self._previous = _phase_span.name if _phase_span else None
+        ending, _phase_span = _phase_span, None
+        if ending:
+            ending.__exit__()
+        _phase_field = b"" if name is None else b',"phase":' + _quoted(str(name)[:200])
+        if name is not None:
+            _phase_span = span(name).__enter__()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        phase(self._previous)
+
+
+def hook_optimizer(*, sync: _Sync = False) -> None:
+    """Marks a step after each step of a PyTorch optimizer, until `step()` is called by hand.
+
+    Of several optimizers, only the first that steps counts. It needs PyTorch 2.
+    """
+    global _optimizer_hook
+    from torch.optim.optimizer import register_optimizer_step_post_hook
+
+    leader: weakref.WeakSet[object] = weakref.WeakSet()
+
+    def after_step(optimizer: object, *_: object) -> None:
+        if not leader:
+            leader.add(optimizer)
+        if optimizer in leader and not _steps_by_hand:
+            _mark_step(None, sync)
+
+    if _optimizer_hook is None:
+        _optimizer_hook = register_optimizer_step_post_hook(after_step)
+
+
+def start(
+    output: str | os.PathLike[str] | None = None,
+    *,
+    options: Sequence[str] = (),
+    command: Sequence[str] = ("gpu-native",),
+    timeout: float = 15.0,
+) -> bool:
+    """Starts `gpu-native record` beside this process, unless a sidecar already takes marks.
+
+    `options` are more of its flags. Under torchrun, every rank calls this and they share one.
+    Waits until it records, and returns False, with a line on stderr, if it does not.
+    """
+    import subprocess
+    import tempfile
+
+    def connected() -> bool:
+        _connection.retry_at = 0.0
+        return _connection.ready()
+
+    if connected():
+        return True
+    shared = "TORCHELASTIC_RUN_ID" in os.environ
+    target = os.getppid() if shared else os.getpid()
+    path = os.path.join(tempfile.gettempdir(), f"gpu-native-{os.getuid()}-{target}.sock")
+    os.environ["GPU_NATIVE_MARKS"] = path
+    flags = ["--pid", str(target), *options, *(["-o", os.fspath(output)] if output else [])]
+
+    sidecar = None
+    if not connected() and (not shared or os.environ.get("LOCAL_RANK", "0") == "0"):
+        try:
+            # In a session of its own, so that it records what follows a Ctrl-C too.
+            sidecar = subprocess.Popen(
+                [*command, "record", *flags], stdin=subprocess.DEVNULL, start_new_session=True
+            )
+        except OSError as error:
+            print(f"gpu-native: cannot start {command[0]}: {error.strerror}", file=sys.stderr)
+            return False
+        if not shared:
+            atexit.register(_stop, sidecar, os.getpid())
+
+    deadline = time.monotonic() + timeout
+    while not connected():
+        if time.monotonic() > deadline or (sidecar and sidecar.poll() is not None):
+            print("gpu-native: the sidecar did not start", file=sys.stderr)
+            return False
+        time.sleep(0.02)
+    return True
+
+
+def _stop(sidecar: Any, owner: int) -> None:
+    """Lets the recording be whole by the time that the script has ended."""
+    if os.getpid() != owner:
+        return
+    _finish()
+    sidecar.terminate()
+    deadline = time.monotonic() + 5
+    while sidecar.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+@atexit.register
+def _finish() -> None:
+    phase(None)
+    deadline = time.monotonic() + _EXIT_SECONDS
+    while _connection.unsent and _connection.socket and time.monotonic() < deadline:
+        time.sleep(0.001)
+        _connection.flush()
+    _connection.close()
+
+
+def _after_fork() -> None:
+    global _connection
+    _connection.close()
+    _connection = _Connection()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
