@@ -1,7 +1,7 @@
 """Workloads for the sidecar's benchmark.
 
 marks.py train SECONDS   ten steps a second, each with four spans
-marks.py cost            prints the microseconds that a span takes, back to back and a while apart
+marks.py cost            prints the microseconds that a span takes, back to back and with work between
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ else:
         json.dumps(
             [
                 statistics.median(span_microseconds(count, work) for _ in range(15))
-                for count, work in ((2000, 0), (200, 0.002))
+                for count, work in ((3, 0.02), (2000, 0), (200, 0.002))
             ]
         )
     )

@@ -39,9 +39,8 @@ async function repeatStream(
     progress() {},
     begin(found) {
       info = found;
-      return (times, column) => {
-        const columns = [times, ...found.series.map((_, index) => column(index))];
-        for (const [row, time] of times.entries())
+      return (columns) => {
+        for (const [row, time] of columns[0]!.entries())
           if (time >= start && time < start + SEED_MS)
             rows.push(columns.map((values) => values[row]!));
       };
@@ -120,7 +119,7 @@ async function measurePage(path: string): Promise<Result> {
   const page = await browser.newPage({ offline: true });
   const before = performance.now();
   await page.goto(pathToFileURL(path).href);
-  await page.waitForSelector('figure:last-child[data-peak]');
+  await page.waitForSelector('figure[data-peak]');
   const opened = performance.now() - before;
   const redraws: number[] = [];
   for (let turn = 0; turn < 7; turn++) {

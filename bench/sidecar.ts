@@ -72,9 +72,10 @@ export async function* sidecar(): AsyncIterable<Result> {
     recordArgs(folder.path, '--', ...workload, 'cost'),
     { stdio: 'pipe' },
   );
-  const [backToBack, apart] = JSON.parse(output.toString());
+  const [alone, backToBack, apart] = JSON.parse(output.toString());
   const { spans, skippedMarks } = reportOf(folder.path);
   const detail = `${spans[0]?.count} spans arrived; skipped ${JSON.stringify(skippedMarks)}`;
   yield { name: 'Python span, back to back: µs', value: backToBack, atMost: 10, detail };
   yield { name: 'Python span, 2 ms apart: µs', value: apart, atMost: 10, detail: '' };
+  yield { name: 'Python span, one of the first 45, sent at once: µs', value: alone, detail: '' };
 }

@@ -15,6 +15,7 @@ SPDX-License-Identifier: Apache-2.0
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import functools
 import itertools
@@ -22,7 +23,6 @@ import json
 import os
 import socket
 import sys
-import threading
 import time
 import weakref
 from collections import deque
@@ -33,9 +33,16 @@ __all__ = ["hook_optimizer", "instant", "phase", "span", "start", "step"]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Sync = Union[bool, Callable[[], object]]
 
-_MOST_WAITING_BYTES = 1 << 20
+_MOST_WAITING_BYTES = 16 << 20
+# Up to 100 marks in a burst, and 10 a second, are sent one by one.
+_SEND_PRICE_NS = 100_000_000
+_SEND_CREDIT_NS = 100 * _SEND_PRICE_NS
+_BATCH_SECONDS = 0.1
+_BATCH_LINES = 256
+_IDLE_BATCHES = 20
 _RETRY_SECONDS = 1.0
-_EXIT_SECONDS = 0.25
+# At exit, what is left is sent for as long as the sidecar keeps taking it.
+_EXIT_PATIENCE_SECONDS = 0.25
 _SEND_FLAGS = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
@@ -66,7 +73,11 @@ def _quoted(text: str) -> bytes:
 
 
 class _Connection:
-    """One for each process. Any thread may send, and so may a signal handler."""
+    """One for each process. Any thread may send, and so may a signal handler.
+
+    A mark is sent at once, so that a crash loses none. But a send wakes the sidecar, which takes
+    tens of microseconds, so while marks come fast a thread sends them in batches.
+    """
 
     def __init__(self) -> None:
         self.socket: socket.socket | None = None
@@ -75,8 +86,10 @@ class _Connection:
         self.lines: deque[bytes] = deque()
         self.unsent = bytearray()
         self.dropped = 0
+        self.batching = False
+        self.paid_until = 0
         # Never waited for: whoever holds it also sends what others have queued.
-        self.sending = threading.Lock()
+        self.sending = _thread.allocate_lock()
 
     def ready(self) -> bool:
         if self.socket is None and time.monotonic() >= self.retry_at:
@@ -109,13 +122,36 @@ class _Connection:
     def send(self, fields: bytes) -> None:
         if len(self.unsent) > _MOST_WAITING_BYTES:
             self.dropped += 1
-        else:
-            if self.dropped:
-                fields += b',"dropped":%d' % self.dropped
-                self.dropped = 0
-            self.lines.append(
-                b'{%b,"t_ns":%d%b%b' % (fields, time.monotonic_ns(), _phase_field, self.origin)
-            )
+            return
+        if self.dropped:
+            fields += b',"dropped":%d' % self.dropped
+            self.dropped = 0
+        now = time.monotonic_ns()
+        self.lines.append(b'{%b,"t_ns":%d%b%b' % (fields, now, _phase_field, self.origin))
+        if self.batching and len(self.lines) < _BATCH_LINES:
+            return
+        self.flush()
+        if self.batching:
+            return
+        self.paid_until = max(self.paid_until, now) + _SEND_PRICE_NS
+        if self.unsent or self.paid_until > now + _SEND_CREDIT_NS:
+            self._begin_batching()
+
+    def _begin_batching(self) -> None:
+        self.batching = True
+        try:
+            # Not `threading`, whose start takes locks and waits.
+            _thread.start_new_thread(self._send_batches, ())
+        except RuntimeError:
+            self.batching = False
+
+    def _send_batches(self) -> None:
+        idle = 0
+        while idle < _IDLE_BATCHES:
+            time.sleep(_BATCH_SECONDS)
+            idle = 0 if self.lines or self.unsent else idle + 1
+            self.flush()
+        self.batching = False
         self.flush()
 
     def flush(self) -> None:
@@ -123,7 +159,7 @@ class _Connection:
             try:
                 while self.lines:
                     self.unsent += self.lines.popleft()
-                if self.socket is not None:
+                if self.socket is not None and self.unsent:
                     del self.unsent[: self.socket.send(self.unsent, _SEND_FLAGS)]
             except BlockingIOError:
                 pass
@@ -342,10 +378,14 @@ def _stop(sidecar: Any, owner: int) -> None:
 @atexit.register
 def _finish() -> None:
     phase(None)
-    deadline = time.monotonic() + _EXIT_SECONDS
-    while _connection.unsent and _connection.socket and time.monotonic() < deadline:
-        time.sleep(0.001)
+    left, deadline = 0, 0.0
+    while _connection.socket and (_connection.lines or _connection.unsent):
         _connection.flush()
+        if len(_connection.unsent) != left or not deadline:
+            left, deadline = len(_connection.unsent), time.monotonic() + _EXIT_PATIENCE_SECONDS
+        elif time.monotonic() > deadline:
+            break
+        time.sleep(0.001)
     _connection.close()
 
 

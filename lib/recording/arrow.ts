@@ -17,6 +17,7 @@ const CONTINUATION = -1;
 const PREFIX_BYTES = 8;
 const END_BYTES = 8;
 const PIECE_BYTES = 2 ** 20;
+const MOST_HEADERS = 1024;
 const LARGEST_MESSAGE = 2 ** 29;
 
 function columnName({ name, attributes }: Series): string {
@@ -62,21 +63,47 @@ export function encodeSchema({ reader, hz, attributes, series }: StreamInfo): Bu
   );
 }
 
-/** The first column is the times. NaN becomes null. */
-export function encodeBatch(columns: readonly Float64Array[]): Buffer {
+function encodeAnyBatch(columns: readonly Float64Array[]): Buffer {
   const bytes = encode({ fields: [] }, columns.map(toColumn));
-  return bytes.subarray(messageLength(bytes, 0));
+  return bytes.subarray(messageLength(bytes));
 }
 
-/** Undefined if not even its header is all there. */
-function messageLength(bytes: Buffer, start: number): number | undefined {
-  if (bytes.length < start + PREFIX_BYTES) return undefined;
-  const headerBytes = bytes.readInt32LE(start + 4);
-  if (bytes.readInt32LE(start) !== CONTINUATION || headerBytes < 0 || headerBytes > LARGEST_MESSAGE)
+const plainHeaders = new Map<string, Buffer>();
+
+/**
+ * A batch without nulls is this header and then its columns, end to end. Batches are small and
+ * many, and working out each one's header would be most of the cost of writing and of reading.
+ */
+function plainHeader(columns: number, rows: number): Buffer {
+  const key = `${columns} ${rows}`;
+  let header = plainHeaders.get(key);
+  if (!header) {
+    const batch = encodeAnyBatch(new Array(columns).fill(new Float64Array(rows)));
+    header = Buffer.from(batch.subarray(0, batch.length - columns * rows * 8));
+    if (plainHeaders.size === MOST_HEADERS) plainHeaders.clear();
+    plainHeaders.set(key, header);
+  }
+  return header;
+}
+
+/** The first column is the times. NaN becomes null. */
+export function encodeBatch(columns: readonly Float64Array[]): Buffer {
+  if (columns.some((values) => values.includes(Number.NaN))) return encodeAnyBatch(columns);
+  const bodies = columns.map(
+    ({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength),
+  );
+  return Buffer.concat([plainHeader(columns.length, columns[0]!.length), ...bodies]);
+}
+
+/** Of the first message. Infinite if not even its header is all there. */
+function messageLength(bytes: Buffer): number {
+  if (bytes.length < PREFIX_BYTES) return Infinity;
+  const headerBytes = bytes.readInt32LE(4);
+  if (bytes.readInt32LE(0) !== CONTINUATION || headerBytes < 0 || headerBytes > LARGEST_MESSAGE)
     throw new Error('it is not an Arrow stream there');
   if (headerBytes === 0) return PREFIX_BYTES;
-  const header = bytes.subarray(start + PREFIX_BYTES, start + PREFIX_BYTES + headerBytes);
-  if (header.length < headerBytes) return undefined;
+  const header = bytes.subarray(PREFIX_BYTES, PREFIX_BYTES + headerBytes);
+  if (header.length < headerBytes) return Infinity;
   // The FlatBuffers table `Message`, whose fourth field is `bodyLength`.
   const table = header.readInt32LE(0);
   const offsets = table - header.readInt32LE(table);
@@ -114,21 +141,37 @@ function toNumbers(column: Column<unknown>): Float64Array {
     : Float64Array.from(values, (value) => value ?? Number.NaN);
 }
 
+function decodeBatch(schema: Buffer, batch: Buffer, columns: number): Float64Array[] {
+  const headerBytes = PREFIX_BYTES + batch.readInt32LE(4);
+  const rows = (batch.length - headerBytes) / 8 / columns;
+  if (
+    Number.isInteger(rows) &&
+    rows > 0 &&
+    plainHeader(columns, rows).compare(batch, 0, headerBytes) === 0
+  ) {
+    const start = batch.byteOffset + headerBytes;
+    return Array.from(
+      { length: columns },
+      (_, column) => new Float64Array(batch.buffer, start + column * rows * 8, rows),
+    );
+  }
+  return tableFromIPC([schema, batch]).children.map(toNumbers);
+}
+
 export interface StreamReader {
-  /** Returns what takes the rows: their times, and a column of the series by its index. */
-  begin(info: StreamInfo): (times: Float64Array, column: (index: number) => Float64Array) => void;
+  /** Returns what takes the rows: their times, and then a column for each series. */
+  begin(info: StreamInfo): (columns: readonly Float64Array[]) => void;
   progress(bytes: number): void;
 }
 
 /** Throws at damage, after all that came before it has been given out. */
 export async function readStream(path: string, reader: StreamReader): Promise<void> {
   await using file = await open(path);
-  let schema: Buffer | undefined;
-  let take: ReturnType<StreamReader['begin']> | undefined;
-  const giveOut = (batches: Buffer) => {
-    if (!schema || batches.length === 0) return;
-    const { children } = tableFromIPC([schema, batches]);
-    take?.(toNumbers(children[0]!), (index) => toNumbers(children[index + 1]!));
+  let takeBatch: ((batch: Buffer) => void) | undefined;
+  const begin = (schema: Buffer) => {
+    const info = decodeSchema(schema);
+    const take = reader.begin(info);
+    return (batch: Buffer) => take(decodeBatch(schema, batch, info.series.length + 1));
   };
 
   let rest = Buffer.alloc(0);
@@ -138,24 +181,12 @@ export async function readStream(path: string, reader: StreamReader): Promise<vo
     const { bytesRead } = await file.read(piece, rest.copy(piece));
     if (bytesRead === 0) break;
     reader.progress(bytesRead);
-    const bytes = piece.subarray(0, rest.length + bytesRead);
-    let [start, end] = [0, 0];
-    try {
-      for (
-        let length = messageLength(bytes, end);
-        length && end + length <= bytes.length;
-        length = messageLength(bytes, end)
-      ) {
-        end += length;
-        if (schema) continue;
-        schema = bytes.subarray(0, end);
-        take = reader.begin(decodeSchema(schema));
-        start = end;
-      }
-    } finally {
-      if (take) giveOut(bytes.subarray(start, end));
+    rest = piece.subarray(0, rest.length + bytesRead);
+    for (let length = messageLength(rest); length <= rest.length; length = messageLength(rest)) {
+      if (takeBatch) takeBatch(rest.subarray(0, length));
+      else takeBatch = begin(rest.subarray(0, length));
+      rest = rest.subarray(length);
     }
-    rest = bytes.subarray(end);
   }
-  if (rest.length > 0 || !schema) throw new Error('it is cut short');
+  if (rest.length > 0 || !takeBatch) throw new Error('it is cut short');
 }

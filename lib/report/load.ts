@@ -84,15 +84,16 @@ export class Recording {
     return readStream(path, {
       progress,
       begin: ({ hz, attributes: shared, series }) => {
-        const columns = series.map((one) => {
+        const all = series.map((one) => {
           const attributes = { ...shared, ...one.attributes };
           const key = one.name + JSON.stringify(attributes, Object.keys(attributes).sort());
           const known = this.#series.get(key) ?? { ...one, attributes, readings: new Readings(hz) };
           this.#series.set(key, known);
           return known.readings;
         });
-        return (times, column) => {
-          for (const [index, readings] of columns.entries()) readings.add(times, column(index));
+        return (columns) => {
+          const times = columns[0]!;
+          for (const [index, readings] of all.entries()) readings.add(times, columns[index + 1]!);
           this.rows += times.length;
           this.#latest = Math.max(this.#latest, times.at(-1) || 0);
         };

@@ -195,9 +195,9 @@ describe.for([
     'Python',
     () =>
       python(`import signal; signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-for i in range(60000):
+for i in range(100000):
     with g.span("work"): g.step()
-print(len(g._connection.unsent) < 2 << 20)`),
+print(len(g._connection.unsent) < 17 << 20)`),
   ],
   [
     'Node',

@@ -57,18 +57,16 @@ function resample(line: Envelope, view: View, columns: number): Envelope {
 
 function drawBand(plot: UPlot, { least, peak }: Envelope): void {
   const width = plot.bbox.width / peak.length;
-  plot.ctx.beginPath();
   for (let column = 0; column < peak.length; column++) {
     if (!(peak[column]! > least[column]!)) continue;
     const top = plot.valToPos(peak[column]!, 'y', true);
-    plot.ctx.rect(
+    plot.ctx.fillRect(
       plot.bbox.left + column * width,
       top,
       width,
       plot.valToPos(least[column]!, 'y', true) - top,
     );
   }
-  plot.ctx.fill();
 }
 
 /** The next round number, which in bytes is a round number of MiB or GiB. */
@@ -125,7 +123,7 @@ export function addChart(
       if (isOn(plot, i)) drawBand(plot, envelope);
     }
     plot.ctx.restore();
-    figure.dataset.peak = String(highest(plot));
+    if (shown.length > 0) figure.dataset.peak = String(highest(plot));
   };
   const plot = view.plot(
     element(figure, 'div'),
@@ -152,7 +150,11 @@ export function addChart(
     draw,
     false,
   );
-  view.onChange(() => {
+  // Only what can be seen is drawn.
+  let [visible, stale] = [false, true];
+  const update = () => {
+    if (!visible || !stale) return;
+    stale = false;
     const columns = Math.max(2, figure.clientWidth - AXIS_WIDTH - 24);
     shown = lines.map((line) => resample(line, view, columns));
     const times = Array.from(
@@ -163,5 +165,20 @@ export function addChart(
       times,
       ...shown.map(({ mean }) => Array.from(mean, (value) => (Number.isNaN(value) ? null : value))),
     ]);
+  };
+  view.onChange(() => {
+    stale = true;
+    update();
+  });
+  new IntersectionObserver(
+    (changes) => {
+      visible = changes.at(-1)!.isIntersecting;
+      update();
+    },
+    { rootMargin: '100px' },
+  ).observe(figure);
+  addEventListener('beforeprint', () => {
+    visible = true;
+    update();
   });
 }
