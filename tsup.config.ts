@@ -13,6 +13,14 @@ const programs = { cli: 'lib/cli/main.ts', 'otlp-worker': 'lib/exporters/otlp-wo
 // So that the types need no `lib` setting in the program that uses them.
 const dts = { entry: library, banner: '/// <reference lib="esnext.disposable" />' };
 
+// tsup's own shim breaks in a folder with % or # in its name, and wherever `document` exists.
+const importMetaUrl = {
+  define: { 'import.meta.url': 'importMetaUrl' },
+  banner: {
+    js: "'use strict'; const importMetaUrl = require('node:url').pathToFileURL(__filename).href;",
+  },
+};
+
 export default defineConfig([
   // Apart, since every chunk that it shared would be one more file to load on import.
   { ...shared, format: 'esm', entry: { index }, dts },
@@ -24,5 +32,5 @@ export default defineConfig([
     minify: true,
     entry: { page: 'lib/report/page/main.ts' },
   },
-  { ...shared, format: 'cjs', entry: library, dts, shims: true },
+  { ...shared, format: 'cjs', entry: library, dts, ...importMetaUrl },
 ]);

@@ -11,15 +11,15 @@ const client = new MarkClient(() => process.env.GPU_NATIVE_MARKS);
 let origin: object | undefined;
 let lastId = 0;
 let lastStep = 0;
-let currentPhase: { name: string; span: OpenSpan } | undefined;
+let phaseName: string | undefined;
+let phaseSpan: OpenSpan | undefined;
 
 function send(mark: string, fields: object): void {
   if (!process.env.GPU_NATIVE_MARKS) return;
-  const rank = rankFrom(process.env);
-  const job = jobFrom(process.env) ?? `pid-${rank === undefined ? process.pid : process.ppid}`;
-  origin ??= { job, pid: process.pid, rank };
+  const { env, pid, ppid } = process;
+  origin ??= { job: jobFrom(env, env.RANK ? ppid : pid), pid, rank: rankFrom(env) };
   const t_ns = Number(process.hrtime.bigint());
-  client.send({ mark, t_ns, ...fields, ...origin, phase: currentPhase?.name });
+  client.send({ mark, t_ns, ...fields, ...origin, phase: phaseName });
 }
 
 /** Begins a span. Call `end()` on it, or declare it with `using`. */
@@ -59,14 +59,9 @@ export function instant(name: string): void {
 
 /** Names what follows, such as `eval`, until the next call. A phase is also a span. */
 export function phase(name?: string): void {
-  if (!currentPhase) process.off('beforeExit', endPhase).once('beforeExit', endPhase);
-  currentPhase?.span.end();
-  currentPhase = undefined;
-  if (name !== undefined) currentPhase = { name: String(name), span: begin(name) };
-}
-
-function endPhase(): void {
-  if (currentPhase) phase();
+  phaseSpan?.end();
+  phaseName = name === undefined ? undefined : String(name).slice(0, 200);
+  phaseSpan = phaseName === undefined ? undefined : begin(phaseName);
 }
 
 /** Resolves once the marks so far have been sent or given up. Needed only before `process.exit()`. */

@@ -30,6 +30,10 @@ export interface Registry {
  * gone from the next. Returns a function that undoes it.
  */
 export function registerMetrics(collector: Collector, registry: Registry): () => void {
+  if (typeof collector?.read !== 'function' || typeof registry?.registerMetric !== 'function')
+    throw invalidOption(
+      'registerMetrics needs the result of await open(), and a prom-client registry',
+    );
   const metrics = new Map(registryMetrics(collector).map((metric) => [metric.name, metric]));
   const taken = [...metrics.keys()].find((name) => registry.getSingleMetric(name));
   if (taken) {

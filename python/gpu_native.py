@@ -43,28 +43,43 @@ _IDLE_BATCHES = 20
 _RETRY_SECONDS = 1.0
 # At exit, what is left is sent for as long as the sidecar keeps taking it.
 _EXIT_PATIENCE_SECONDS = 0.25
+# Steps of other optimizers, after which the one that marks steps is taken to have stopped.
+_MOST_PASSED_OVER = 10
 _SEND_FLAGS = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
 def _rank() -> int | None:
-    for name in ("RANK", "SLURM_PROCID"):
-        if os.environ.get(name, "").isdecimal():
-            return int(os.environ[name])
-    return None
+    if os.environ.get("RANK", "").isdecimal():
+        return int(os.environ["RANK"])
+    distributed = sys.modules.get("torch.distributed")
+    if getattr(distributed, "is_initialized", bool)():
+        return int(cast(Any, distributed).get_rank())
+    task = os.environ.get("SLURM_PROCID", "")
+    return int(task) if task.isdecimal() else None
 
 
 def _job() -> str:
     get = os.environ.get
     if get("GPU_NATIVE_JOB"):
         return os.environ["GPU_NATIVE_JOB"]
-    if get("SLURM_JOB_ID"):
-        return ".".join(filter(None, (get("SLURM_JOB_ID"), get("SLURM_STEP_ID"))))
     # torchrun's default id is the same for every job.
     if get("TORCHELASTIC_RUN_ID", "") not in ("", "none"):
         return os.environ["TORCHELASTIC_RUN_ID"]
     if get("MASTER_PORT"):
         return f"{get('MASTER_ADDR', '')}:{get('MASTER_PORT')}"
-    return f"pid-{_first_pid if _rank() is None else os.getppid()}"
+    if get("SLURM_JOB_ID") and get("SLURM_STEP_ID"):
+        return f"{get('SLURM_JOB_ID')}.{get('SLURM_STEP_ID')}"
+    parent: Any = getattr(sys.modules.get("multiprocessing"), "parent_process", bool)()
+    launcher = parent.pid if parent else os.getppid() if get("RANK") else _first_pid
+    return "/".join(filter(None, (get("SLURM_JOB_ID"), f"pid-{launcher}")))
+
+
+def _live() -> bool:
+    """False without a sidecar, and in code that torch.compile traces, which a mark would break."""
+    compiler = sys.modules.get("torch.compiler")
+    if compiler is not None and getattr(compiler, "is_dynamo_compiling", bool)():
+        return False
+    return _connection.ready()
 
 
 @functools.lru_cache(maxsize=1024)
@@ -215,19 +230,20 @@ class span:
         self._open: list[tuple[socket.socket | None, bytes]] = []
 
     def __enter__(self) -> span:
-        fields = b""
-        if _connection.ready():
-            if self._sync:
-                _synchronize(self._sync)
-            fields = b'"name":%b,"id":%d' % (_quoted(self.name), next(_ids))
-            _connection.send(b'"mark":"begin",' + fields)
+        if not _live():
+            self._open.append((None, b""))
+            return self
+        if self._sync:
+            _synchronize(self._sync)
+        fields = b'"name":%b,"id":%d' % (_quoted(self.name), next(_ids))
+        _connection.send(b'"mark":"begin",' + fields)
         self._open.append((_connection.socket, fields))
         return self
 
     def __exit__(self, error_type: object = None, *_: object) -> None:
         begun_on, fields = self._open.pop()
         # After a fork or a reconnection, its beginning is on another connection.
-        if fields and begun_on is not None and begun_on is _connection.socket:
+        if begun_on is not None and begun_on is _connection.socket:
             if self._sync and error_type is None:
                 _synchronize(self._sync)
             _connection.send(b'"mark":"end",' + fields)
@@ -243,7 +259,13 @@ class span:
             with span(self.name, sync=self._sync):
                 return await function(*args, **kwargs)
 
-        wrapper = coroutine if inspect.iscoroutinefunction(function) else plain
+        def generator(*args: Any, **kwargs: Any) -> Any:
+            with span(self.name, sync=self._sync):
+                return (yield from function(*args, **kwargs))
+
+        wrapper = generator if inspect.isgeneratorfunction(function) else plain
+        if inspect.iscoroutinefunction(function):
+            wrapper = coroutine
         return cast(_Function, functools.wraps(function)(wrapper))
 
 
@@ -259,6 +281,8 @@ def _mark_step(number: int | None, sync: _Sync) -> None:
 def step(number: int | None = None, *, sync: _Sync = False) -> None:
     """Marks the end of a training step. The default number is one more than the last."""
     global _steps_by_hand
+    if not _live():
+        return
     # The optimizer's hook has already marked the first.
     already_marked = not _steps_by_hand and _last_step > 0
     _steps_by_hand = True
@@ -268,7 +292,7 @@ def step(number: int | None = None, *, sync: _Sync = False) -> None:
 
 def instant(name: str) -> None:
     """Marks a moment."""
-    if _connection.ready():
+    if _live():
         _connection.send(b'"mark":"instant","name":' + _quoted(str(name)))
 
 
@@ -298,16 +322,21 @@ class phase:
 def hook_optimizer(*, sync: _Sync = False) -> None:
     """Marks a step after each step of a PyTorch optimizer, until `step()` is called by hand.
 
-    Of several optimizers, only the first that steps counts. It needs PyTorch 2.
+    Of several optimizers, the first that steps counts, until it stops. It needs PyTorch 2.
     """
     global _optimizer_hook
     from torch.optim.optimizer import register_optimizer_step_post_hook
 
     leader: weakref.WeakSet[object] = weakref.WeakSet()
+    passed_over = 0
 
     def after_step(optimizer: object, *_: object) -> None:
-        if not leader:
+        nonlocal passed_over
+        passed_over = 0 if optimizer in leader else passed_over + 1
+        if not leader or passed_over > _MOST_PASSED_OVER:
+            leader.clear()
             leader.add(optimizer)
+            passed_over = 0
         if optimizer in leader and not _steps_by_hand:
             _mark_step(None, sync)
 
@@ -347,7 +376,10 @@ def start(
         try:
             # In a session of its own, so that it records what follows a Ctrl-C too.
             sidecar = subprocess.Popen(
-                [*command, "record", *flags], stdin=subprocess.DEVNULL, start_new_session=True
+                [*command, "record", *flags],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
             )
         except OSError as error:
             print(f"gpu-native: cannot start {command[0]}: {error.strerror}", file=sys.stderr)

@@ -11,6 +11,19 @@ import manifest from '../package.json';
 const root = resolve(import.meta.dirname, '..');
 export const SURFACE_FILE = `${root}/test/surface.txt`;
 
+/** Types of what programs see without importing it. */
+const UNEXPORTED = [
+  [`${root}/lib/core/errors.ts`, 'ErrorCode'],
+  [`${root}/lib/report/types.ts`, 'Report'],
+] as const;
+
+const ENTRIES = Object.keys(manifest.exports)
+  .filter((path) => !path.endsWith('.json'))
+  .map((path) => ({
+    specifier: manifest.name + path.slice(1),
+    file: `${root}/lib/${path.slice(2) || 'index'}.ts`,
+  }));
+
 class TypeLister {
   readonly lines: string[] = [];
   readonly #listed = new Set<ts.Symbol>();
@@ -73,14 +86,8 @@ class TypeLister {
 }
 
 function typeLines(): string[] {
-  const entries = Object.keys(manifest.exports)
-    .filter((path) => !path.endsWith('.json'))
-    .map((path) => ({
-      specifier: manifest.name + path.slice(1),
-      file: `${root}/lib/${path.slice(2) || 'index'}.ts`,
-    }));
   const program = ts.createProgram(
-    entries.map(({ file }) => file),
+    [...ENTRIES.map(({ file }) => file), ...UNEXPORTED.map(([file]) => file)],
     {
       module: ts.ModuleKind.Preserve,
       target: ts.ScriptTarget.ES2022,
@@ -90,25 +97,43 @@ function typeLines(): string[] {
   );
   const checker = program.getTypeChecker();
   const lister = new TypeLister(checker);
-  const exports = entries.flatMap(({ specifier, file }) => {
-    const symbols = checker.getExportsOfModule(
-      checker.getSymbolAtLocation(program.getSourceFile(file)!)!,
-    );
+  const exportsOf = (file: string) =>
+    checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file)!)!);
+  const exports = ENTRIES.flatMap(({ specifier, file }) => {
+    const symbols = exportsOf(file);
     for (const symbol of symbols) lister.add(symbol);
     return symbols.map(({ name }) => `export ${specifier} ${name}`);
   });
+  for (const [file, name] of UNEXPORTED)
+    lister.add(exportsOf(file).find((symbol) => symbol.name === name)!);
   return [...exports, ...lister.lines];
 }
 
+async function valueLines(): Promise<string[]> {
+  const modules = await Promise.all(ENTRIES.map(({ file }) => import(file)));
+  return ENTRIES.flatMap(({ specifier }, i) =>
+    Object.keys(modules[i]).map((name) => `value ${specifier} ${name}`),
+  );
+}
+
 function commandLines(): string[] {
-  return createProgram().commands.flatMap((command) =>
-    command.options.flatMap(({ short, long, required, argChoices }) => {
+  return createProgram().commands.flatMap((command) => {
+    const { options, registeredArguments } = command;
+    const demanded = [
+      ...options.filter(({ mandatory }) => mandatory).map(({ long }) => long),
+      ...registeredArguments.filter(({ required }) => required).map(() => 'ARGUMENT'),
+    ];
+    const positional = registeredArguments.flatMap(({ argChoices = ['VALUE'] }, i) =>
+      argChoices.map((value) => `argument ${command.name()} ${i} ${value}`),
+    );
+    const flags = options.flatMap(({ short, long, required, argChoices }) => {
       const values = argChoices ?? [required ? 'VALUE' : ''];
       return [short ?? [], long ?? []]
         .flat()
         .flatMap((flag) => values.map((value) => `flag ${command.name()} ${flag} ${value}`.trim()));
-    }),
-  );
+    });
+    return [['command', command.name(), ...demanded].join(' '), ...positional, ...flags];
+  });
 }
 
 function settingLines(): string[] {
@@ -126,6 +151,14 @@ function metricLines(): string[] {
   ]);
 }
 
-export function currentSurface(): string[] {
-  return [...new Set([...typeLines(), ...commandLines(), ...settingLines(), ...metricLines()])];
+export async function currentSurface(): Promise<string[]> {
+  return [
+    ...new Set([
+      ...typeLines(),
+      ...(await valueLines()),
+      ...commandLines(),
+      ...settingLines(),
+      ...metricLines(),
+    ]),
+  ];
 }

@@ -22,16 +22,27 @@ function cellsUnder(column: RegExp, text: string): string[] {
   });
 }
 
-function wholeWords(words: readonly string[]): RegExp {
+function anyOf(words: readonly string[]): string {
   const longestFirst = words.toSorted((a, b) => b.length - a.length);
-  const escaped = longestFirst.map((word) => word.replace(/[^\w]/g, '\\$&'));
-  return new RegExp(`(?<![\\w.-])(?:${escaped.join('|') || '(?!)'})(?![\\w-])`, 'g');
+  return `(?:${longestFirst.map((word) => word.replace(/[^\w]/g, '\\$&')).join('|') || '(?!)'})`;
+}
+
+const wholeWord = (words: readonly string[]) => `(?<![\\w.-])${anyOf(words)}(?![\\w-])`;
+
+/** With their domains. A name that could be an ordinary word, such as `gpu`, must stand alone. */
+function hostPatterns(names: readonly string[]): RegExp[] {
+  const domain = '(?:(?:\\.[a-zA-Z][\\w-]*){2,})?';
+  const distinctive = names.filter((name) => name.length >= 5 && /[\d.-]/.test(name));
+  return [
+    new RegExp(`(?<![a-z\\d])${anyOf(distinctive)}(?![a-z\\d])${domain}`, 'gi'),
+    new RegExp(wholeWord(names) + domain, 'g'),
+  ];
 }
 
 export class Mask {
   readonly #uuids = new Map<string, string>();
   readonly #serials: RegExp;
-  readonly #hosts: RegExp;
+  readonly #hosts: readonly RegExp[];
 
   /** `everything` is all the text that will be masked, in which the secrets are found. */
   constructor(everything: string, hostName: string) {
@@ -42,8 +53,9 @@ export class Mask {
       ),
       ...cellsUnder(SERIAL_COLUMN, everything),
     ];
-    this.#serials = wholeWords(
-      serials.filter((serial) => isValue(serial) && serial.length >= SHORTEST_SERIAL),
+    this.#serials = new RegExp(
+      wholeWord(serials.filter((serial) => isValue(serial) && serial.length >= SHORTEST_SERIAL)),
+      'g',
     );
     const hosts = [
       hostName,
@@ -51,7 +63,7 @@ export class Mask {
       ...cellsUnder(/^hostname$/, everything),
       ...[...everything.matchAll(/^\s*Hostname\s*:\s*(\S+)/gim)].map((match) => match[1]!),
     ];
-    this.#hosts = wholeWords(hosts.filter(isValue));
+    this.#hosts = hostPatterns(hosts.filter(isValue));
   }
 
   /** Each UUID gets a placeholder of its own, the same wherever it stands. */
@@ -63,7 +75,7 @@ export class Mask {
 
   /** Apart from `devices`, since a host may be called `gpu`, which is also a word of the formats. */
   host(text: string): string {
-    return text.replace(this.#hosts, HOST);
+    return this.#hosts.reduce((masked, pattern) => masked.replace(pattern, HOST), text);
   }
 
   #placeholder(uuid: string): string {

@@ -32,11 +32,6 @@ export async function startWorkload([program = '', ...args]: readonly string[]):
       // The group has ended.
     }
   };
-  const endTogether = (signal: NodeJS.Signals) => {
-    signalGroup(signal);
-    process.kill(process.pid, signal);
-  };
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, endTogether);
   return {
     get running() {
       return child.exitCode === null && child.signalCode === null;
@@ -49,29 +44,39 @@ export async function startWorkload([program = '', ...args]: readonly string[]):
   };
 }
 
-async function isBusy(collector: Collector): Promise<boolean> {
+/** Whether each GPU, by its id, is busy. */
+export async function busyGpus(collector: Collector): Promise<Map<unknown, boolean>> {
   const points = (await collector.read()).points();
-  const utilization = points.filter(({ name }) => name === 'hw.gpu.utilization');
+  const busy = new Map<unknown, boolean>();
   // A GPU with MIG slices has no utilization, only processes.
-  const signs =
-    utilization.length > 0 ? utilization : points.filter(({ name }) => name === 'hw.gpu.allocated');
-  return signs.some(({ value = 0 }) => value >= BUSY);
+  for (const metric of ['hw.gpu.allocated', 'hw.gpu.utilization']) {
+    const signs = points.filter(({ name }) => name === metric);
+    for (const { attributes } of signs) busy.set(attributes['hw.id'], false);
+    for (const { attributes, value = 0 } of signs)
+      if (value >= BUSY) busy.set(attributes['hw.id'], true);
+  }
+  return busy;
 }
 
-/** Undefined once a GPU is busy, or else why none is. */
+/** Resolves once a GPU that is not among `ignored` is busy, and rejects with why none is. */
 export async function waitForLoad(
   collector: Collector,
+  ignored: readonly unknown[],
+  signal: AbortSignal,
   workload?: Workload,
-): Promise<string | undefined> {
+): Promise<void> {
+  const isBusy = async () =>
+    [...(await busyGpus(collector))].some(([id, busy]) => busy && !ignored.includes(id));
   for (
     const deadline = performance.now() + MOST_WAIT_SECONDS * 1e3;
     performance.now() < deadline;
     await sleep(POLL_MS)
   ) {
-    if (workload?.running === false) return 'the workload ended before a GPU was busy';
-    if (!(await isBusy(collector))) continue;
+    signal.throwIfAborted();
+    if (workload?.running === false) throw new Error('the workload ended before a GPU was busy');
+    if (!(await isBusy())) continue;
     await sleep(SETTLE_MS);
-    if (await isBusy(collector)) return undefined;
+    if (await isBusy()) return;
   }
-  return `no GPU was busy within ${MOST_WAIT_SECONDS} s`;
+  throw new Error(`no GPU was busy within ${MOST_WAIT_SECONDS} s`);
 }

@@ -4,7 +4,7 @@ import { type Capture, captureName, captureText } from '../capture/file.js';
 import { NvidiaSmi } from '../capture/nvidia-smi.js';
 import { captureNvml } from '../capture/nvml.js';
 import type { Section } from '../capture/section.js';
-import { MOST_WAIT_SECONDS, startWorkload, waitForLoad } from '../capture/workload.js';
+import { busyGpus, MOST_WAIT_SECONDS, startWorkload, waitForLoad } from '../capture/workload.js';
 import type { Config } from '../config/settings.js';
 import { GpuNativeError, invalidOption, messageOf, systemMessage } from '../core/errors.js';
 import { printable } from '../core/printable.js';
@@ -20,6 +20,7 @@ export interface CaptureOptions {
 
 // nvidia-smi starts the driver anew each time, which is slow without persistence mode.
 const SMI_PATIENCE_FACTOR = 3;
+const NO_LIBRARY = 'nvmlInit_v2() = 12\n';
 
 /** Refuses a bad place before the work is done. Returns what names the file. */
 function planOutput(output: string): (capture: Capture) => string {
@@ -54,8 +55,15 @@ function save(path: string, text: string): void {
 
 async function captureState(config: Config, state: string, smi?: NvidiaSmi): Promise<Section[]> {
   printDiagnostic(`capturing the ${state} state`);
-  const nvml = await captureNvml(config, await loadReplay(config), state);
-  return [...((await smi?.readings(state)) ?? []), nvml];
+  const nvml = await captureNvml(config, await loadReplay(config), state).catch((error) => {
+    printDiagnostic(`warning: ${messageOf(error)}`);
+  });
+  const readings = (await smi?.readings(state)) ?? [];
+  // Replay prefers our section, which would then hide the GPUs that nvidia-smi has.
+  const notFound = readings.length > 0 && nvml?.body.includes(NO_LIBRARY);
+  if (notFound)
+    printDiagnostic("warning: NVML's library was not found; only nvidia-smi is captured");
+  return nvml && !notFound ? [...readings, nvml] : readings;
 }
 
 async function captureLoad(
@@ -65,13 +73,20 @@ async function captureLoad(
 ): Promise<Section[]> {
   if (config['replay.capture']) return captureState({ ...config, 'replay.state': 'load' }, 'load');
   await using collector = await startWithoutFault({ ...config, hostMetrics: false });
+  const before = [...(await busyGpus(collector))];
+  const alreadyBusy = before.flatMap(([id, busy]) => (busy ? [id] : []));
+  if (alreadyBusy.length > 0)
+    printDiagnostic('warning: a GPU was already busy, so the idle state is not idle');
+  const ignored = command.length > 0 && alreadyBusy.length < before.length ? alreadyBusy : [];
+  const interruption = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+    process.once(signal, () => interruption.abort(new Error(`interrupted by ${signal}`)));
   const workload = command.length > 0 ? await startWorkload(command) : undefined;
   try {
     printDiagnostic(
       `waiting up to ${MOST_WAIT_SECONDS} s for a busy GPU${workload ? '' : '; start a workload now'}`,
     );
-    const problem = await waitForLoad(collector, workload);
-    if (problem) throw new Error(problem);
+    await waitForLoad(collector, ignored, interruption.signal, workload);
     return await captureState(config, 'load', smi);
   } finally {
     await workload?.stop();
@@ -83,6 +98,10 @@ export async function runCapture(
   { output = '.', load, mask }: CaptureOptions,
   command: readonly string[],
 ): Promise<void> {
+  if (config['replay.capture'] && (command.length > 0 || config['replay.state']))
+    throw invalidOption(
+      'with --replay, give neither a command nor --state; --load captures both halves',
+    );
   const pathFor = planOutput(output);
   const replay = (await loadReplay(config))?.label;
   if (replay) printDiagnostic(replayNotice(replay));

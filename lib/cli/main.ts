@@ -8,7 +8,7 @@ import { printDiagnostic } from './terminal.js';
 const EXIT_FAULT = 1;
 const EXIT_BAD_INPUT = 2;
 
-const descriptors = process.argv.includes('record') ? inheritedDescriptors() : [];
+const descriptors = process.argv[2] === 'record' ? inheritedDescriptors() : [];
 
 async function run(): Promise<number> {
   try {
@@ -30,6 +30,12 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   printDiagnostic(`cannot write to stdout: ${messageOf(error)}`);
 });
 process.stderr.on('error', () => {});
+
+// Node makes a pipe non-blocking for all who share it, which would fail the job's own writes.
+if (['record', 'mark'].includes(process.argv[2] ?? '')) {
+  for (const stream of [process.stdout, process.stderr])
+    (stream as { _handle?: { setBlocking?(on: boolean): void } })._handle?.setBlocking?.(true);
+}
 
 const status = await run();
 await new Promise((resolve) => process.stdout.write('', () => setImmediate(resolve)));

@@ -1,6 +1,7 @@
 // The reading half of the ring protocol. native/core/ring.h has the format, and the memory ordering
 // that makes it hold on arm64.
 
+import { TextDecoder } from 'node:util';
 import { Layout } from './layout.js';
 
 const HEAD = 0;

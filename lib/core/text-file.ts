@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { TextDecoder } from 'node:util';
 import { type ErrorCode, GpuNativeError, systemMessage } from './errors.js';
 
 function decode(bytes: Buffer): string {

@@ -7,10 +7,12 @@ export function rankFrom(env: Environment): number | undefined {
   return rank === undefined ? undefined : Number(rank);
 }
 
-export function jobFrom(env: Environment): string | undefined {
+/** `launcher` tells apart the programs of one batch script, or of none. */
+export function jobFrom(env: Environment, launcher?: number): string | undefined {
   if (env.GPU_NATIVE_JOB) return env.GPU_NATIVE_JOB;
-  if (env.SLURM_JOB_ID) return [env.SLURM_JOB_ID, env.SLURM_STEP_ID].filter(Boolean).join('.');
   // torchrun's default id is the same for every job.
   if (env.TORCHELASTIC_RUN_ID && env.TORCHELASTIC_RUN_ID !== 'none') return env.TORCHELASTIC_RUN_ID;
-  return env.MASTER_PORT ? `${env.MASTER_ADDR ?? ''}:${env.MASTER_PORT}` : undefined;
+  if (env.MASTER_PORT) return `${env.MASTER_ADDR ?? ''}:${env.MASTER_PORT}`;
+  if (env.SLURM_JOB_ID && env.SLURM_STEP_ID) return `${env.SLURM_JOB_ID}.${env.SLURM_STEP_ID}`;
+  return [env.SLURM_JOB_ID, launcher && `pid-${launcher}`].filter(Boolean).join('/') || undefined;
 }

@@ -45,8 +45,8 @@ export class MarkMetrics implements ScriptReader, Paired {
   readonly sink: MarkSink = {
     mark: (mark, connection) => this.#pairing.mark(mark, connection),
     skipped: (reason, count) => this.skipped(reason, count),
-    disconnected: (connection) => {
-      this.#pairing.disconnected(connection);
+    disconnected: (connection, time) => {
+      this.#pairing.disconnected(connection, time);
       for (const entry of this.#entries.values()) {
         if (entry.connections.delete(connection)) this.#keepFor(entry, LINGER_MS);
       }

@@ -20,6 +20,8 @@ export interface Step extends Origin {
   /** The previous step mark's time. The first step has none. */
   readonly start: number | undefined;
   readonly end: number;
+  /** A mark of another phase came since then. */
+  readonly interrupted: boolean;
 }
 
 export interface Paired {
@@ -32,7 +34,7 @@ export interface Paired {
 /** What a marks server tells its owner. */
 export interface MarkSink {
   mark(mark: Mark, connection: number): void;
-  disconnected(connection: number): void;
+  disconnected(connection: number, time: number): void;
   skipped(reason: SkipReason, count: number): void;
 }
 
@@ -40,8 +42,13 @@ interface SenderState {
   /** The oldest first. */
   readonly open: Mark[];
   /** By job and rank. */
-  readonly lastSteps: Map<string, number>;
+  readonly lastSteps: Map<
+    string,
+    { readonly time: number; readonly phase?: string; interrupted?: boolean }
+  >;
 }
+
+const rankKey = ({ job, rank }: Origin) => `${rank} ${job ?? ''}`;
 
 function closes(end: Mark, begin: Mark): boolean {
   return (
@@ -69,15 +76,21 @@ export class Pairing implements MarkSink {
       // A step may be among them.
       state.lastSteps.clear();
     }
+    const last = state.lastSteps.get(rankKey(mark));
+    if (last && mark.phase !== undefined && mark.phase !== last.phase) last.interrupted = true;
     if (mark.mark === 'begin') this.#begin(state, mark);
     else if (mark.mark === 'end') this.#end(state, mark, sender);
     else if (mark.mark === 'step') this.#step(state, mark, sender);
     else this.out.instant?.({ ...mark, name: this.#fold(mark.name) });
   }
 
-  disconnected(sender: Sender): void {
-    const unmatched = this.#senders.get(sender)?.open.length;
-    if (unmatched) this.skipped('unmatched', unmatched);
+  /** A phase lasts until its process ends, however that happens. A channel has no such time. */
+  disconnected(sender: Sender, time?: number): void {
+    for (const begin of this.#senders.get(sender)?.open ?? []) {
+      if (begin.name === begin.phase && time !== undefined)
+        this.#report(begin, Math.max(time, begin.time), sender);
+      else this.skipped('unmatched', 1);
+    }
     this.#senders.delete(sender);
   }
 
@@ -146,13 +159,13 @@ export class Pairing implements MarkSink {
     { time, job, pid, rank, step, phase }: Mark,
     sender: Sender,
   ): void {
-    const key = `${rank} ${job ?? ''}`;
-    const start = lastSteps.get(key);
+    const key = rankKey({ job, rank });
+    const { time: start, interrupted = false } = lastSteps.get(key) ?? {};
     if (start === undefined && lastSteps.size === MOST_PER_SENDER) this.skipped('limit', 1);
     else if (start !== undefined && time < start) this.skipped('malformed', 1);
     else {
-      lastSteps.set(key, time);
-      this.out.step({ start, end: time, job, pid, rank, step, phase }, sender);
+      lastSteps.set(key, { time, phase });
+      this.out.step({ start, end: time, interrupted, job, pid, rank, step, phase }, sender);
     }
   }
 

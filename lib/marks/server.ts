@@ -38,7 +38,7 @@ function takeMarks(socket: Socket, connection: number, sink: MarkSink): void {
   });
   socket.on('close', () => {
     take(rest, monotonicMs());
-    sink.disconnected(connection);
+    sink.disconnected(connection, monotonicMs());
   });
 }
 

@@ -1,6 +1,6 @@
 // One recording, from its folder to its last flush. Whatever fails in it is told and then done without.
 
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -13,7 +13,7 @@ import { describeResource } from '../core/resource.js';
 import type { MarkSink } from '../marks/pairing.js';
 import type { SkipReason } from '../marks/protocol.js';
 import { LONGEST_SOCKET_PATH, listenForMarks, type MarkServer } from '../marks/server.js';
-import { FORMAT, type Manifest, VERSION } from './format.js';
+import { EVENTS, FORMAT, MANIFEST, type Manifest, SAMPLES, VERSION } from './format.js';
 import { Sampling, type SamplingOptions } from './sampling.js';
 import { EnergyTally } from './tally.js';
 import { claimFolder, RecordingWriter } from './writer.js';
@@ -53,6 +53,7 @@ export class Sidecar {
   #sampling: Sampling | undefined;
   #server: MarkServer | undefined;
   #privateFolder: string | undefined;
+  #folderExisted = false;
   #timer: NodeJS.Timeout | undefined;
   #manifest: Manifest | undefined;
   #endTime: number | undefined;
@@ -75,6 +76,7 @@ export class Sidecar {
           warn(event.message);
       },
     }).catch((error) => void warn(`nothing is sampled: ${messageOf(error)}`));
+    this.#folderExisted = output !== undefined && existsSync(output);
     try {
       this.#writer = new RecordingWriter(claimFolder(output), (message) => this.fail(message));
     } catch (error) {
@@ -109,16 +111,30 @@ export class Sidecar {
     this.#announceFailure();
   }
 
-  /** Ends the recording. `ending` is what is known of the command's end. */
-  stop(ending: Pick<Manifest, 'exit' | 'cpuSeconds'> = {}): Promise<void> {
-    this.#stopping ??= this.#finish(ending).catch((error) => this.fail(messageOf(error)));
-    return this.#stopping;
+  /** Ends the recording, and adds what is known of the command's end, even if that comes later. */
+  async stop(ending: Pick<Manifest, 'exit' | 'cpuSeconds'> = {}): Promise<void> {
+    const early = this.#stopping !== undefined;
+    this.#stopping ??= this.#finish().catch((error) => this.fail(messageOf(error)));
+    await this.#stopping;
+    if (!this.#writer || !this.#manifest || this.failure) return;
+    const { rows } = this.#writer;
+    const gpus = this.#sampling?.gpus ?? [];
+    // The CPU time would include what was not recorded.
+    const known = early ? { exit: ending.exit } : ending;
+    this.#writer.manifest({ ...this.#manifest, gpus, endTime: this.#endTime, rows, ...known });
+    if (await Promise.race([this.#writer.idle(), sleep(DISK_PATIENCE_MS, 'late')]))
+      this.fail('the disk does not answer');
   }
 
   /** For a recording of a command that could not be started. */
   async discard(): Promise<void> {
     await this.stop();
-    if (this.#writer) rmSync(this.#writer.folder, { recursive: true, force: true });
+    if (!this.#writer) return;
+    const { folder } = this.#writer;
+    const ours = this.#folderExisted
+      ? [MANIFEST, EVENTS, SAMPLES].map((name) => join(folder, name))
+      : [folder];
+    for (const path of ours) rmSync(path, { recursive: true, force: true });
   }
 
   outcome(): Outcome | undefined {
@@ -133,18 +149,13 @@ export class Sidecar {
     return monotonicMs() + this.#clockOffset;
   }
 
-  async #finish(ending: Pick<Manifest, 'exit' | 'cpuSeconds'>): Promise<void> {
-    if (!this.#writer || !this.#manifest || this.failure) return;
-    const endTime = this.#now();
-    this.#endTime = endTime;
+  async #finish(): Promise<void> {
+    if (!this.#writer || this.failure) return;
+    this.#endTime = this.#now();
     await sleep(TRAIL_MS);
     this.#release();
     this.#flush();
     this.#writer.closeFiles();
-    const gpus = this.#sampling?.gpus ?? [];
-    this.#writer.manifest({ ...this.#manifest, gpus, endTime, rows: this.#writer.rows, ...ending });
-    if (await Promise.race([this.#writer.idle(), sleep(DISK_PATIENCE_MS, 'late')]))
-      this.fail('the disk does not answer');
   }
 
   #release(): void {

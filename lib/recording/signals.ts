@@ -19,6 +19,7 @@ const SIGNALS = [
   'SIGUSR1',
   'SIGUSR2',
   'SIGALRM',
+  'SIGXCPU',
 ] as const;
 const WITNESS_PATIENCE_MS = 150;
 

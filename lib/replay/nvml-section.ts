@@ -59,7 +59,7 @@ const TEXTS: ReadonlyMap<string, string> = new Map([
   ['nvmlDeviceGetPciInfo_v3()', 'pci.bus_id'],
 ]);
 
-/** The answers that edits and the energy counter build on. */
+/** The answers that edits and the growing counters build on. */
 const SIGNALS: ReadonlyMap<string, string> = new Map([
   ['nvmlDeviceGetPowerUsage()', 'power.draw'],
   ['field(186,0)', 'power.draw.instant'],
@@ -67,6 +67,8 @@ const SIGNALS: ReadonlyMap<string, string> = new Map([
   ['field(83,0)', 'energy'],
   ['nvmlDeviceGetCurrentClocksEventReasons()', 'clocks_event_reasons.active'],
   ['nvmlDeviceGetCurrentClocksThrottleReasons()', 'clocks_event_reasons.active'],
+  ['nvmlDeviceGetPcieThroughput(0)', 'pcie.tx'],
+  ['nvmlDeviceGetPcieThroughput(1)', 'pcie.rx'],
   ['field(91,0)', 'nvlink.count'],
 ]);
 
@@ -96,6 +98,19 @@ function letEnergyGrow({ answers, signals }: PlayedGpu): void {
     return;
   for (const [call, name] of SIGNALS) {
     if (name === 'energy' && answers.get(call)?.startsWith('0 ')) answers.delete(call);
+  }
+}
+
+/** The same for the byte counters, whose standing still beside a rate would read as whole wraps. */
+function letTrafficGrow({ answers, signals }: PlayedGpu): void {
+  for (const [call, name] of [
+    ['field(197,0)', 'pcie.tx'],
+    ['field(198,0)', 'pcie.rx'],
+  ] as const) {
+    const rate = signals.get(name);
+    if (rate === undefined || !answers.get(call)?.startsWith('0 ')) continue;
+    answers.delete(call);
+    signals.set(`${name}.total`, rate);
   }
 }
 
@@ -130,5 +145,6 @@ export function machineFromNvml(lines: readonly Line[]): PlayedMachine {
       machine.driver = answer.text?.match(/\S+/)?.[0] ?? machine.driver;
   }
   machine.gpus.forEach(letEnergyGrow);
+  machine.gpus.forEach(letTrafficGrow);
   return machine;
 }

@@ -4,6 +4,7 @@ import { findingsOf } from './findings.js';
 import type { Gpu, Usage } from './gpu.js';
 import { type Interval, secondsOf, union } from './intervals.js';
 import type { Progress, Recording } from './load.js';
+import { byRank, ordinarySteps } from './runs.js';
 import { combine, groupBy, largest, mean, quantile, sum } from './statistics.js';
 import { Trace } from './trace.js';
 import type {
@@ -16,17 +17,7 @@ import type {
   Timing,
 } from './types.js';
 
-export type Timed = Interval & Origin;
-
-export function timedSteps({ steps }: Recording): Timed[] {
-  return steps.filter((step): step is typeof step & Interval => step.start !== undefined);
-}
-
-export function byRank<Item extends Origin>(items: readonly Item[]): Item[][] {
-  return [...groupBy(items, ({ job, rank }) => `${rank} ${job ?? ''}`).values()].sort(
-    ([a], [b]) => (a!.job ?? '').localeCompare(b!.job ?? '') || (a!.rank ?? 0) - (b!.rank ?? 0),
-  );
-}
+type Timed = Interval & Origin;
 
 function timingOf(items: readonly Timed[]): Timing {
   const sorted = Float64Array.from(items, secondsOf).sort();
@@ -87,7 +78,7 @@ class Analysis {
 
   span(name: string, spans: readonly Timed[]): SpanReport {
     const timing = timingOf(spans);
-    const period = largest(this.gpus.map((gpu) => gpu.periodOf(gpu.energy) ?? 0));
+    const period = largest(this.gpus.map((gpu) => gpu.energyPeriod));
     return {
       name,
       count: spans.length,
@@ -97,15 +88,18 @@ class Analysis {
     };
   }
 
-  steps(job: string | undefined, steps: readonly Timed[]): StepsReport {
+  /** Those of one job and phase. */
+  steps(steps: readonly Timed[]): StepsReport {
     const [usage, timing] = [this.usage(steps), timingOf(steps)];
     const count = largest(timing.ranks.map((rank) => rank.count));
     const means = timing.ranks.map((rank) => rank.meanSeconds);
     return {
-      job: job ?? null,
+      job: steps[0]!.job ?? null,
+      phase: steps[0]!.phase ?? null,
       count,
       ...usage,
-      energyJoulesPerStep: usage.energyJoules === null ? null : usage.energyJoules / count,
+      energyJoulesPerStep:
+        usage.meanPowerWatts === null ? null : usage.meanPowerWatts * timing.meanSeconds,
       ...timing,
       spreadSeconds: largest(means) + largest(means.map((seconds) => -seconds)),
     };
@@ -180,9 +174,11 @@ export function analyze(
     total,
     devices: gpus.map((gpu) => analysis.device(gpu)),
     spans: spans.sort((a, b) => b.seconds - a.seconds),
-    steps: [...groupBy(timedSteps(recording), ({ job }) => job)].map(([job, steps]) =>
-      analysis.steps(job, steps),
-    ),
+    steps: [
+      ...groupBy(ordinarySteps(recording.steps), ({ job, phase }) =>
+        JSON.stringify([job, phase]),
+      ).values(),
+    ].map((steps) => analysis.steps(steps)),
     process: analysis.process(),
     skippedMarks: recording.skippedMarks,
   } as const;

@@ -59,6 +59,7 @@ export function* csvText(report: Report): Iterable<string> {
     seconds: report.seconds,
     devices: report.devices,
   });
-  for (const steps of report.steps) yield* rowsOf('steps', steps.job, steps);
+  for (const steps of report.steps)
+    yield* rowsOf('steps', [steps.job, steps.phase].filter(Boolean).join(' '), steps);
   for (const span of report.spans) yield* rowsOf('span', span.name, span);
 }

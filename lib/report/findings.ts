@@ -3,6 +3,7 @@
 import { MOST_NAMES } from '../marks/pairing.js';
 import type { Gpu } from './gpu.js';
 import type { Recording } from './load.js';
+import { ordinarySteps, timedSteps } from './runs.js';
 import { groupBy, largest, quantile } from './statistics.js';
 import type { Finding, RankReport, Report } from './types.js';
 import { bytes, count, duration, percent } from './units.js';
@@ -34,10 +35,11 @@ const ofJob = (job: string | null, jobs: number) =>
 
 function* idle({ report, gpus }: Evidence): Iterable<string> {
   const subject = gpus.length > 1 ? 'The GPUs' : 'The GPU';
-  for (const { job, utilization, meanSeconds } of report.steps) {
+  const jobs = new Set(report.steps.map(({ job }) => job)).size;
+  for (const { job, phase, utilization, meanSeconds } of report.steps) {
     if (utilization === null) continue;
     const share = 1 - utilization;
-    yield `${subject} sat idle for ${percent(share)} of each step${ofJob(job, report.steps.length)}: ${duration(share * meanSeconds)} of ${duration(meanSeconds)}.`;
+    yield `${subject} sat idle for ${percent(share)} of each ${report.steps.length > jobs && phase ? `${phase} ` : ''}step${ofJob(job, jobs)}: ${duration(share * meanSeconds)} of ${duration(meanSeconds)}.`;
   }
   const { utilization } = report.total;
   if (report.steps.length === 0 && utilization !== null)
@@ -49,16 +51,20 @@ function* idle({ report, gpus }: Evidence): Iterable<string> {
 
 function* straggler({ report }: Evidence): Iterable<string> {
   const jobs = new Set(report.spans.flatMap(({ ranks }) => ranks.map(({ job }) => job))).size;
+  const named = new Set<number>();
   for (const { name, ranks, seconds } of report.spans) {
     if (seconds < NOTABLE_SHARE * report.seconds) continue;
     for (const [job, peers] of groupBy<RankReport, string | null>(ranks, (rank) => rank.job)) {
       const [slowest, ...others] = peers.toSorted((a, b) => b.meanSeconds - a.meanSeconds);
       if (!slowest || others.length === 0 || slowest.rank === null) continue;
       const usual = quantile(others.map((rank) => rank.meanSeconds).reverse(), 0.5);
-      if (slowest.meanSeconds > STRAGGLER_RATIO * usual)
-        yield `Rank ${slowest.rank}${ofJob(job, jobs)} takes ${duration(slowest.meanSeconds)} in "${name}", where the others take ${duration(usual)}.`;
+      if (slowest.meanSeconds <= STRAGGLER_RATIO * usual) continue;
+      named.add(slowest.rank);
+      yield `Rank ${slowest.rank}${ofJob(job, jobs)} takes ${duration(slowest.meanSeconds)} in "${name}", where the others take ${duration(usual)}.`;
     }
   }
+  if (named.size > 1)
+    yield 'Ranks wait for each other: one that takes longer where they communicate is the one that waits.';
 }
 
 function* throttled({ report, gpus }: Evidence): Iterable<string> {
@@ -94,9 +100,15 @@ function* xid({ recording }: Evidence): Iterable<string> {
 
 function* tooShort({ report, gpus }: Evidence): Iterable<string> {
   const names = report.spans.filter((span) => span.tooShort).map(({ name }) => `"${name}"`);
-  const period = duration(largest(gpus.map((gpu) => gpu.periodOf(gpu.energy) ?? 0)));
+  const period = duration(largest(gpus.map((gpu) => gpu.energyPeriod)));
   if (names.length > 0)
     yield `Too short to resolve: ${listed(names)}. New energy readings came only every ${period}, so their energy, power and utilization blend with their neighbours'.`;
+  const busyPeriod = largest(gpus.map((gpu) => gpu.utilizationPeriod));
+  const blurred = report.spans
+    .filter((span) => !span.tooShort && span.p50Seconds < 2 * busyPeriod)
+    .map(({ name }) => `"${name}"`);
+  if (blurred.length > 0)
+    yield `Utilization changed only every ${duration(busyPeriod)}, so that of ${listed(blurred)} blends with their neighbours'.`;
 }
 
 function* integrated({ gpus }: Evidence): Iterable<string> {
@@ -124,9 +136,12 @@ function* marks({ report, recording }: Evidence): Iterable<string> {
   if (skipped.length > 0) yield `Marks were skipped: ${skipped.join(', ')}.`;
   if (recording.cutSpans > 0)
     yield `The recording ended in the middle of ${count(recording.cutSpans, 'span')}, measured up to then.`;
+  const leftOut = timedSteps(recording.steps).length - ordinarySteps(recording.steps).length;
+  if (leftOut > 0)
+    yield `The step figures leave out ${count(leftOut, 'step')} in which another phase ran.`;
   if (report.spans.length > MOST_NAMES)
     yield `Span names after the first ${MOST_NAMES} are counted as "other".`;
-  if (report.command && recording.spans.length + recording.steps.length === 0)
+  if (report.command && report.spans.length + report.steps.length === 0)
     yield 'For time and energy per step, record with --torch-steps, or call gpu_native.step() in the script.';
 }
 

@@ -12,6 +12,7 @@ import type { Trace } from './trace.js';
 const ENOUGH_COVER = 0.9;
 // Power that changes more seldom is steady, which says nothing of its sensor.
 const SLOWEST_REFRESH_SECONDS = 0.15;
+const SLOWEST_UTILIZATION_SECONDS = 1;
 const LARGEST_DISAGREEMENT = 0.15;
 
 export interface Usage {
@@ -123,12 +124,25 @@ export class Gpu {
     return this.#over(this.energy)?.seconds ?? 0;
   }
 
-  periodOf(source: Source | undefined): number | undefined {
-    if (!source) return undefined;
+  /** Seconds between new readings of its energy. */
+  get energyPeriod(): number {
+    return this.#periodOf(
+      this.energy,
+      this.energy === this.power ? SLOWEST_REFRESH_SECONDS : Infinity,
+    );
+  }
+
+  get utilizationPeriod(): number {
+    return this.#periodOf(this.#utilization, SLOWEST_UTILIZATION_SECONDS);
+  }
+
+  /** A value that changes more seldom than `slowest` is steady, unless it was read as seldom. */
+  #periodOf(source: Source | undefined, slowest: number): number {
+    if (!source) return 0;
     const measured = this.sensors.find(
       ({ metric }) => metric === source.series.name,
     )?.periodSeconds;
-    return measured ?? source.series.readings.pollMs / 1e3;
+    return Math.max(Math.min(measured ?? 0, slowest), source.series.readings.pollMs / 1e3);
   }
 
   usage(intervals: readonly Interval[]): Usage {
@@ -185,7 +199,9 @@ export class Gpu {
 
   #bestEnergy(): Source | undefined {
     const series = this.#find('hw.energy');
-    const counter = series && { series, trace: series.readings.ratesBetweenRefreshes() };
-    return this.#covers(counter, this.power) ? counter : this.power;
+    const counter = series && { series, trace: series.readings.ratesBetweenRefreshes(false) };
+    if (!counter || !this.#covers(counter, this.power)) return this.power;
+    const bridged = series.readings.ratesBetweenRefreshes(true);
+    return { series, trace: counter.trace.orElse(this.power?.trace.orElse(bridged) ?? bridged) };
   }
 }

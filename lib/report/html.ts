@@ -7,12 +7,12 @@ import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { packageRoot } from '../core/package.js';
 import { printable } from '../core/printable.js';
-import { byRank, timedSteps } from './analyze.js';
 import { inertJson } from './inert-json.js';
 import { type Interval, union } from './intervals.js';
 import type { Progress, Recording } from './load.js';
 import type { Block, PageChart, PageData, PageLine, PageRow } from './page-data.js';
 import { STYLE } from './page-style.js';
+import { byRank, timedSteps } from './runs.js';
 import { groupBy } from './statistics.js';
 import { headingOf, type Table, tablesOf } from './tables.js';
 import type { Line, Track } from './tracks.js';
@@ -105,7 +105,7 @@ function rowsOf(recording: Recording, { spans, seconds }: Report, blocks: Blocks
     .sort((a, b) => (a.intervals[0]?.start ?? 0) - (b.intervals[0]?.start ?? 0))
     // One that is nearly always open would only tint the charts.
     .map(({ span, intervals }) => row(span.name, intervals, span.seconds < 0.75 * seconds));
-  const [steps] = byRank(timedSteps(recording));
+  const [steps] = byRank(timedSteps(recording.steps));
   return steps
     ? [
         row(

@@ -12,6 +12,7 @@ import { EVENTS, type Manifest, SAMPLES, STREAM_EXTENSION } from '../recording/f
 import { readManifest } from '../recording/manifest.js';
 import type { Interval } from './intervals.js';
 import { Readings } from './readings.js';
+import { runNamer } from './runs.js';
 import { sum } from './statistics.js';
 import { count } from './units.js';
 
@@ -23,9 +24,9 @@ export interface RecordedSeries extends Series {
 export type Progress = (task: string, share: number) => void;
 
 export class Recording {
-  readonly spans: Span[] = [];
-  readonly steps: Step[] = [];
-  readonly instants: Mark[] = [];
+  spans: Span[] = [];
+  steps: Step[] = [];
+  instants: Mark[] = [];
   readonly events: CollectorEvent[] = [];
   readonly skippedMarks: Partial<Record<SkipReason, number>> = {};
   readonly damage: string[] = [];
@@ -121,6 +122,12 @@ export class Recording {
     });
     await new Promise((resolve, reject) => lines.on('close', resolve).on('error', reject));
     this.cutSpans = pairing.cutShort(this.whole.end);
+    const name = runNamer(this.steps);
+    [this.spans, this.steps, this.instants] = [
+      this.spans.map(name),
+      this.steps.map(name),
+      this.instants.map(name),
+    ];
     if (unreadable > 0) throw new Error(`${count(unreadable, 'line')} cannot be understood`);
   }
 
@@ -136,7 +143,7 @@ export class Recording {
     if (event.type === 'mark') {
       pairing.mark(toMark(event, time)!, number('connection'));
       this.#latest = Math.max(this.#latest, time);
-    } else if (event.type === 'disconnect') pairing.disconnected(number('connection'));
+    } else if (event.type === 'disconnect') pairing.disconnected(number('connection'), time);
     else if (event.type === 'skipped' && reason) pairing.skipped(reason, number('count'));
     else if (event.type === 'lost') this.lost += number('count');
     else if (typeof event.message === 'string')

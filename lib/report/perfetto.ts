@@ -2,10 +2,10 @@
 
 import type { Span } from '../marks/pairing.js';
 import type { Origin } from '../marks/protocol.js';
-import { byRank, timedSteps } from './analyze.js';
 import { inertJson } from './inert-json.js';
 import type { Interval } from './intervals.js';
 import type { Progress, Recording } from './load.js';
+import { byRank, timedSteps } from './runs.js';
 import { rankLabel, type Track } from './tracks.js';
 
 const COUNTERS_PID = 1;
@@ -63,7 +63,11 @@ function* traceEvents(
 
   type Item = Span & Origin & { kind: 'step' | 'span' | 'instant' };
   const items: Item[] = [
-    ...timedSteps(recording).map((step) => ({ ...step, name: 'step', kind: 'step' as const })),
+    ...timedSteps(recording.steps).map((step) => ({
+      ...step,
+      name: 'step',
+      kind: 'step' as const,
+    })),
     ...recording.spans.map((span) => ({ ...span, kind: 'span' as const })),
     ...recording.instants.map((mark) => ({
       ...mark,

@@ -3,6 +3,7 @@ import { Trace } from './trace.js';
 
 // A longer silence, as when the sidecar was stopped, is a time of which nothing is known.
 const LEAST_GAP_MS = 2000;
+const LEAST_STALL_MS = 500;
 const GAP_PERIODS = 5;
 const FEWEST_CHANGES = 4;
 
@@ -94,8 +95,11 @@ export class Readings {
     return trace;
   }
 
-  /** For a counter that is current only when it is refreshed: a line is drawn between refreshes. */
-  ratesBetweenRefreshes(): Trace {
+  /**
+   * For a counter that is current only when it is refreshed: a line is drawn between refreshes.
+   * Across a stall that gives the right sum and the wrong shape, so it is unknown unless `bridging`.
+   */
+  ratesBetweenRefreshes(bridging: boolean): Trace {
     const trace = new Trace();
     const known = this.#known();
     if (known.length < 2) return trace;
@@ -108,7 +112,9 @@ export class Readings {
     // The first reading was already as much as a period old.
     times[0] = Math.min(times[0]!, times[1]! - period);
     for (let n = 1; n < known.length; n++) {
-      const rate = this.#slope(known[n - 1]!, known[n]!, times[n]! - times[n - 1]!);
+      const wait = times[n]! - times[n - 1]!;
+      const stalled = wait > Math.max(LEAST_STALL_MS, GAP_PERIODS * period);
+      const rate = stalled && !bridging ? Number.NaN : this.#slope(known[n - 1]!, known[n]!, wait);
       trace.holdFrom(times[n - 1]! - (n === 1 ? this.pollMs : 0), rate);
     }
     trace.holdFrom(times.at(-1)! + period + this.pollMs, Number.NaN);

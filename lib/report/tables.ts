@@ -43,6 +43,7 @@ function stepTable({ steps }: Report): Table {
     title: 'Steps',
     head: [
       'Job',
+      'Phase',
       'Steps',
       'Ranks',
       'p50',
@@ -55,6 +56,7 @@ function stepTable({ steps }: Report): Table {
     ],
     rows: steps.map((job) => [
       job.job ?? '(unnamed)',
+      job.phase ?? '-',
       String(job.count),
       String(job.ranks.length),
       ...[job.p50Seconds, job.p90Seconds, job.p99Seconds, job.maxSeconds].map(duration),
@@ -114,7 +116,7 @@ function sensorTable({ devices }: Report): Table {
   });
   return {
     title: 'Sensors, for one GPU',
-    head: ['Metric', 'Readings', 'Distinct', 'Changes every'],
+    head: ['Metric', 'Readings', 'Distinct', 'Period'],
     rows,
   };
 }

@@ -43,13 +43,22 @@ export class Trace {
 
   /** Unknown only where both are. */
   plus(other: Trace): Trace {
+    return this.#merge(other, (a, b) => a + b);
+  }
+
+  /** The other's values where this one's are unknown. */
+  orElse(other: Trace): Trace {
+    return this.#merge(other, (a) => a);
+  }
+
+  #merge(other: Trace, whereBoth: (a: number, b: number) => number): Trace {
     const total = new Trace();
     for (let [i, j] = [0, 0]; i < this.times.length || j < other.times.length; ) {
       const time = Math.min(this.times[i] ?? Infinity, other.times[j] ?? Infinity);
       while (this.times[i] === time) i++;
       while (other.times[j] === time) j++;
       const [a, b] = [this.values[i - 1] ?? Number.NaN, other.values[j - 1] ?? Number.NaN];
-      total.holdFrom(time, Number.isNaN(a) ? b : Number.isNaN(b) ? a : a + b);
+      total.holdFrom(time, Number.isNaN(a) ? b : Number.isNaN(b) ? a : whereBoth(a, b));
     }
     return total;
   }

@@ -1,10 +1,11 @@
 // The charts of the page, which are also the counter tracks of a trace.
 
 import { gpuMetrics, NOT_THROTTLING } from '../catalog/gpu.js';
+import type { Origin } from '../marks/protocol.js';
 import { BUFFERED_POWER } from '../recording/rates.js';
-import { byRank, timedSteps } from './analyze.js';
 import type { Gpu } from './gpu.js';
 import type { RecordedSeries, Recording } from './load.js';
+import { byRank, timedSteps } from './runs.js';
 import { groupBy } from './statistics.js';
 import { Trace } from './trace.js';
 
@@ -98,19 +99,16 @@ function powerTrack(gpus: readonly Gpu[]): Track {
   return { title: 'GPU power', unit: 'W', lines };
 }
 
-export function rankLabel(
-  { job, rank }: { job?: string; rank?: number },
-  withJob: boolean,
-): string {
+export function rankLabel({ job, rank, pid }: Origin, withJob: boolean): string {
   return (
-    [withJob && job, rank !== undefined && `rank ${rank}`].filter(Boolean).join(' ') ||
-    job ||
-    'marks'
+    [withJob && job, rank === undefined ? pid && `process ${pid}` : `rank ${rank}`]
+      .filter(Boolean)
+      .join(' ') || 'marks'
   );
 }
 
 function stepTrack(recording: Recording): Track {
-  const steps = timedSteps(recording);
+  const steps = timedSteps(recording.steps);
   const severalJobs = new Set(steps.map(({ job }) => job)).size > 1;
   const lines = byRank(steps).map((ofRank) => {
     const trace = new Trace();

@@ -46,6 +46,7 @@ export interface SpanReport extends SharedUsage, Timing {
 
 export interface StepsReport extends SharedUsage, Timing {
   readonly job: string | null;
+  readonly phase: string | null;
   /** Timed steps of the rank that has most: one less than its marks. */
   readonly count: number;
   readonly energyJoulesPerStep: number | null;

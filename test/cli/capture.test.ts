@@ -1,12 +1,14 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname, machine } from 'node:os';
 import { basename, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { Mask } from '../../lib/capture/mask.js';
 import { probe } from '../../lib/index.js';
-import { featureOf, openForTest, statesOf, valuesOf } from '../support/collect.js';
+import { featureOf, openForTest, pointsOf, statesOf, valuesOf } from '../support/collect.js';
 import { installDriver } from '../support/driver.js';
 import { dataFolder, scratch, scratchFile } from '../support/files.js';
-import { cli } from '../support/processes.js';
+import { cli, cliPath, startProgram } from '../support/processes.js';
 
 const FROZEN_MS = 86_400_000;
 const frozen = ['--refresh-ms', `${FROZEN_MS}`];
@@ -86,6 +88,50 @@ test('a call that hangs is captured as a hang, and costs only its GPU', async ()
   await expect.poll(async () => statesOf(await collector.read())).toEqual(['failed', 'ok']);
 });
 
+test('a hang in a call that the collector does not need costs the replay nothing', async () => {
+  const hang = ['--inject', 'call=nvmlDeviceGetMemoryInfo,hang=true', '--open-timeout-ms', '1000'];
+  const { path } = await capture(['--demo', '--gpus', '1', '--no-mask', ...frozen, ...hang]);
+  expect(await gpuValues({ capture: path })).toEqual(await gpuValues({ demo: true, gpus: 1 }));
+});
+
+test('PCIe traffic grows at the captured rate', async () => {
+  const { path } = await capture(['--demo', '--gpus', '1', '--set', 'pcie.tx=100000']);
+  const collector = await play({ capture: path, refreshMs: 0 });
+  const sent = async () =>
+    pointsOf(await collector.read(), 'hw.gpu.io', { 'network.io.direction': 'transmit' })[0];
+  const first = await sent();
+  await sleep(1000);
+  const second = await sent();
+  expect((second.value - first.value) / (second.time - first.time) / 102_400).toBeCloseTo(1, 0);
+});
+
+test('an interrupted wait for a load keeps the idle half', async () => {
+  const folder = scratch();
+  const args = [
+    'capture',
+    '--demo',
+    '--gpus',
+    '1',
+    '--set',
+    'utilization.gpu=0',
+    '--load',
+    '-o',
+    folder,
+  ];
+  const { child, ended } = startProgram(process.execPath, [cliPath, ...args]);
+  child.stderr.on('data', (text) => text.includes('waiting') && child.kill('SIGINT'));
+  expect([await ended, readdirSync(folder).length]).toEqual([1, 1]);
+});
+
+test('a host name is masked inside other words, unless it could be one itself', () => {
+  expect(
+    new Mask('', 'node17.corp.example').host('NODE17-ib0 run_node17.log node17.ib.corp node170'),
+  ).toBe('redacted-host-ib0 run_redacted-host.log redacted-host node170');
+  expect(new Mask('', 'gpu').host('on gpu: GPU 0, utilization.gpu')).toBe(
+    'on redacted-host: GPU 0, utilization.gpu',
+  );
+});
+
 test('a driver that does not start is captured, and fails the same way', async () => {
   const { path, status } = await capture(['--demo', '--inject', 'call=nvmlInit_v2,error=18']);
   expect([status, basename(path)]).toEqual([0, `linux-${machine()}__no-gpu__no-driver.txt`]);
@@ -144,6 +190,19 @@ describe('on a machine with a driver and nvidia-smi', () => {
     const ids = (await probe({ replay: { capture: path } })).devices.map(({ id }) => id);
     expect(new Set(ids).size).toBe(2);
     expect(text).toContain(`GPU 0: X (UUID: ${ids[0]})\nGPU 1: X (UUID: ${ids[1]})`);
+  });
+
+  test('without the addon or the library, nvidia-smi is still captured', async () => {
+    const { env } = await installMachine();
+    for (const broken of ['GPU_NATIVE_ADDON', 'GPU_NATIVE_NVML_LIB_PATH']) {
+      const { status, text, stderr } = await capture([], { ...env, [broken]: '/nonexistent' });
+      expect([
+        status,
+        text.includes(':: query-gpu'),
+        text.includes(':: nvml'),
+        stderr.includes('warning'),
+      ]).toEqual([0, true, false, true]);
+    }
   });
 
   test('--no-mask keeps them', async () => {

@@ -73,5 +73,6 @@ test('a name that is taken is refused, and nothing is registered', async () => {
   new Gauge({ name: 'system_uptime_seconds', help: 'own', registers: [registry] });
   const collector = await openDemo();
   expect(() => registerMetrics(collector, registry)).toThrow(/system_uptime_seconds/);
+  expect(() => registerMetrics(Promise.resolve(collector), registry)).toThrow(/await open/);
   expect(registry.getMetricsAsArray()).toHaveLength(1);
 });

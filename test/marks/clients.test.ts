@@ -136,6 +136,38 @@ with g.span("work"): time.sleep(0.3)`);
     });
   });
 
+  test("a sidecar that it starts leaves the script's output blocking", async () => {
+    const [program, script] =
+      python(`g.start("${join(scratch(), 'recording')}", options=["--demo"], command=["${process.execPath}", "${cliPath}"])
+print(os.get_blocking(1), os.get_blocking(2))`);
+    expect(
+      (await run(program, [script], { PYTHONPATH: join(root, 'python'), TMPDIR: scratch() }))
+        .stdout,
+    ).toBe('True True\n');
+  });
+
+  test('a phase lasts until its process is killed, and a generator until it is exhausted', async () => {
+    const [program, script] = python(`@g.span("batches")
+def batches(): yield time.sleep(0.2)
+g.phase("train"); list(batches()); os.kill(os.getpid(), 9)`);
+    const { report } = await recorded(['sh', '-c', `${program} ${script}; true`]);
+    expect(report.spans.map(({ name, seconds }) => [name, seconds > 0.199])).toEqual([
+      ['train', true],
+      ['batches', true],
+    ]);
+  });
+
+  test('two programs of one batch script are two jobs', async () => {
+    const both = `${python('g.step(); g.step()').join(' ')} & ${node('g.step(); g.step();').join(' ')}; wait`;
+    const { report } = await recorded(['sh', '-c', both], {
+      SLURM_JOB_ID: '77',
+      SLURM_PROCID: '0',
+    });
+    expect(report.steps.map(({ job }) => job)).toEqual(
+      Array(2).fill(expect.stringMatching(/^77\/pid-\d+$/)),
+    );
+  });
+
   test('--torch-steps leaves another sitecustomize working', async () => {
     const PYTHONPATH = join(scratchFile('sitecustomize.py', 'print("theirs")'), '..');
     expect(

@@ -33,9 +33,9 @@ async function paired(...connections: (string | Buffer)[][]) {
   });
   let ended = 0;
   const disconnected = pairing.disconnected.bind(pairing);
-  pairing.disconnected = (connection) => {
+  pairing.disconnected = (...args) => {
     ended++;
-    disconnected(connection);
+    disconnected(...args);
   };
   onTestFinished((await listenForMarks(path, pairing)).close);
   for (const pieces of connections) await send(path, ...pieces);

@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { root } from '../support/files.js';
@@ -31,6 +31,14 @@ test('its install script compiles nothing where the prebuild loads', () => {
     runIn(join(project, 'node_modules/gpu-native'), ['npm', 'run', '-s', 'install'], noCompiler),
   ).toBe('');
   expect(compiled()).toBe(false);
+});
+
+test('CommonJS works in a folder with an odd name, and beside a document', () => {
+  const odd = join(packed, '50% c#');
+  cpSync(project, odd, { recursive: true, verbatimSymlinks: true });
+  const script =
+    "globalThis.document = {}; require('gpu-native').open().then(() => console.log('open'))";
+  expect(runIn(odd, ['node', '-e', script])).toBe('open\n');
 });
 
 test('the examples run from it', () => {

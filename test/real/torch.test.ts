@@ -130,3 +130,32 @@ print(json.dumps({"rows": sum(map(len, tables)), "start": power[0]["time"][0].as
   ]);
   expect(Math.abs(read.start - startTime)).toBeLessThan(2000);
 });
+
+test('a span breaks no compiled graph, and a warm-up optimizer does not keep the marks', async ({
+  skip,
+}) => {
+  const script = `import torch, gpu_native
+graphs = []
+@torch.compile(fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
+def double(x):
+    with gpu_native.span("inside"): return x * 2
+for _ in range(3):
+    with gpu_native.span("outside"): double(torch.ones(2))
+warm_up, real = (torch.optim.SGD([torch.ones(1, requires_grad=True)], lr=1) for _ in range(2))
+warm_up.step()
+for _ in range(30): real.step()
+print(len(graphs))`;
+  const { stdout, stderr, report } = await record([
+    ...GPUS,
+    '--torch-steps',
+    '--',
+    tool('torch/bin/python', skip),
+    '-c',
+    script,
+  ]);
+  expect(stdout, stderr).toBe('1\n');
+  expect(await report()).toMatchObject({
+    spans: [{ name: 'outside', count: 3 }],
+    steps: [{ count: 20 }],
+  });
+});

@@ -178,7 +178,8 @@ test('--duration ends the recording, and not the command', async () => {
     '--',
     'sh',
     '-c',
-    'sleep 3; echo ran',
+    'sleep 3; echo ran; exit 3',
   ]);
-  expect([stdout, (await report()).seconds < 2]).toEqual(['ran\n', true]);
+  const { seconds, exit } = await report();
+  expect([stdout, seconds < 2, exit.code]).toEqual(['ran\n', true, 3]);
 });

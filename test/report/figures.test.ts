@@ -102,7 +102,7 @@ test('steps have percentiles, a spread over ranks and an idle share, by job', as
       p99Seconds: near(4.72, 1e-9),
       maxSeconds: 5,
       spreadSeconds: 1,
-      energyJoulesPerStep: near(200, 1),
+      energyJoulesPerStep: near(150, 1),
     },
     { job: 'b', count: 1, p50Seconds: 0.5 },
   ]);
@@ -130,7 +130,8 @@ test("spans shorter than the sensor's period are said to be", async () => {
 
 test.for([
   ['is reset', (t) => (t < 5 ? 1e6 + 100 * t : 100 * (t - 5)), 'counter'],
-  ['is missing for a while', (t) => (t > 2 && t < 7 ? Number.NaN : 100 * t), 'counter'],
+  ['is missing for a while', (t) => (t > 2 && t < 2.7 ? Number.NaN : 100 * t), 'counter'],
+  ['is missing for long', (t) => (t > 2 && t < 7 ? Number.NaN : 100 * t), 'integrated'],
   ['never moves', () => 5, 'integrated'],
   ['stops halfway', (t) => 100 * Math.min(t, 5), 'integrated'],
 ])('a counter that %s gives the right energy', async ([, counter, energyMethod]) => {
@@ -180,4 +181,59 @@ test('a span that outlasts the recording is measured up to its end', async () =>
     3,
     [expect.stringContaining('middle of 1 span')],
   ]);
+});
+
+test('power gives the shape of a stall of the counter', async () => {
+  const counter = (t) => (t > 10 && t < 12 ? 1000 : 100 * t + 400 * Math.max(0, t - 11));
+  const gpu = { 'hw.power': (t) => (t < 11 ? 100 : 500), 'hw.energy': refreshed(counter) };
+  const { devices, spans } = await report({
+    seconds: 30,
+    gpus: [gpu],
+    marks: spanMarks('a', 9, 11),
+  });
+  expect([devices[0].energyMethod, spans[0].energyJoules]).toEqual(['counter', near(200, 6)]);
+});
+
+test("a steady workload's period is not taken for its sensor's", async () => {
+  const gpu = { 'hw.power': (t) => (t % 4 < 2 ? 100 : 500) };
+  const { spans } = await report({ seconds: 20, gpus: [gpu], marks: spanMarks('a', 1, 4) });
+  expect(spans).toMatchObject([{ tooShort: false, energyJoules: near(1100, 3) }]);
+});
+
+const stepsAt = (ends: number[], more: object) =>
+  ends.map((at) => ({ mark: 'step', at, job: 'a', ...more }));
+
+test('processes without a rank each count as one, and a second with the same rank is another run', async () => {
+  const of = async (more: object) => {
+    const marks = [1, 2].flatMap((pid) => stepsAt([0, 1, 2], { pid, connection: pid, ...more }));
+    const { steps } = await report({ seconds: 2, gpus: [steady(100)], marks });
+    return steps.map(({ job, count, ranks, energyJoulesPerStep }) => [
+      job,
+      count,
+      ranks.length,
+      Math.round(energyJoulesPerStep),
+    ]);
+  };
+  expect(await of({})).toEqual([['a', 2, 2, 100]]);
+  expect(await of({ rank: 0 })).toEqual([
+    ['a', 2, 1, 100],
+    ['a #2', 2, 1, 100],
+  ]);
+});
+
+test('an evaluation is not charged to a step, but phases within each step are', async () => {
+  const [train, evaluate] = ['train', 'eval'].map((phase) => ({ job: 'a', phase }));
+  const marks = [
+    ...stepsAt([0, 1, 2, 3], train),
+    ...spanMarks('eval', 3, 8, evaluate),
+    ...stepsAt([9, 10], train),
+  ];
+  expect((await report({ seconds: 10, marks })).steps).toMatchObject([
+    { phase: 'train', count: 4, maxSeconds: 1 },
+  ]);
+  const within = [0, 1, 2].flatMap((at) => [
+    ...stepsAt([at], train),
+    ...spanMarks('eval', at, at + 0.5, evaluate),
+  ]);
+  expect((await report({ seconds: 3, marks: within })).steps).toMatchObject([{ count: 2 }]);
 });

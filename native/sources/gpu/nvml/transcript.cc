@@ -86,6 +86,8 @@ class Interview {
   void run();
 
  private:
+  void askFallbacks();
+
   // For a function whose parameters are the device, then `selectors`, then outputs.
   template <typename... Parameters>
   void ask(const char* name, Return (*function)(Device, Parameters...),
@@ -157,12 +159,9 @@ void Interview::run() {
   ask(NAMED(nvmlDeviceGetUtilizationRates));
   ask(NAMED(nvmlDeviceGetEncoderUtilization));
   ask(NAMED(nvmlDeviceGetDecoderUtilization));
-  ask(NAMED(nvmlDeviceGetMemoryInfo));
   ask(NAMED(nvmlDeviceGetMemoryInfo_v2));
   ask(NAMED(nvmlDeviceGetPowerUsage));
   ask(NAMED(nvmlDeviceGetEnforcedPowerLimit));
-  ask(NAMED(nvmlDeviceGetTotalEnergyConsumption));
-  ask(NAMED(nvmlDeviceGetTemperature), {kSensorGpu});
   ask(NAMED(nvmlDeviceGetTemperatureV));
   ask(NAMED(nvmlDeviceGetFanSpeed));
   ask(NAMED(nvmlDeviceGetFanSpeedRPM));
@@ -171,28 +170,14 @@ void Interview::run() {
   }
   ask(NAMED(nvmlDeviceGetPerformanceState));
   ask(NAMED(nvmlDeviceGetCurrentClocksEventReasons));
-  ask(NAMED(nvmlDeviceGetCurrentClocksThrottleReasons));
-  for (const unsigned policy :
-       {kPolicyPower, kPolicyThermal, kPolicySyncBoost, kPolicyBoardLimit}) {
-    ask(NAMED(nvmlDeviceGetViolationStatus), {policy});
-  }
-  for (const unsigned type : {kEccCorrected, kEccUncorrected}) {
-    ask(NAMED(nvmlDeviceGetTotalEccErrors), {type, kEccVolatile});
-    ask(NAMED(nvmlDeviceGetTotalEccErrors), {type, kEccAggregate});
-  }
-  ask(NAMED(nvmlDeviceGetRemappedRows));
   ask(NAMED(nvmlDeviceGetCurrPcieLinkGeneration));
   ask(NAMED(nvmlDeviceGetMaxPcieLinkGeneration));
   ask(NAMED(nvmlDeviceGetCurrPcieLinkWidth));
   ask(NAMED(nvmlDeviceGetMaxPcieLinkWidth));
-  ask(NAMED(nvmlDeviceGetPcieReplayCounter));
   ask(NAMED(nvmlDeviceGetPcieThroughput), {kPcieTransmit});
   ask(NAMED(nvmlDeviceGetPcieThroughput), {kPcieReceive});
-  ask(NAMED(nvmlDeviceGetGpuFabricInfo));
   ask(NAMED(nvmlDeviceGetGpuFabricInfoV));
-  ask(NAMED(nvmlDeviceGetComputeRunningProcesses_v2));
   ask(NAMED(nvmlDeviceGetComputeRunningProcesses_v3));
-  ask(NAMED(nvmlDeviceGetGraphicsRunningProcesses_v2));
   ask(NAMED(nvmlDeviceGetGraphicsRunningProcesses_v3));
 
   unsigned links = kKnownLinks;
@@ -209,6 +194,28 @@ void Interview::run() {
     if (link == 0) continue;
     for (const unsigned id : kLinkFields) askField(id, link);
   }
+  askFallbacks();
+}
+
+// Last, so that a hang in a call that the collector does not need costs none that it does.
+void Interview::askFallbacks() {
+  ask(NAMED(nvmlDeviceGetMemoryInfo));
+  ask(NAMED(nvmlDeviceGetTotalEnergyConsumption));
+  ask(NAMED(nvmlDeviceGetTemperature), {kSensorGpu});
+  ask(NAMED(nvmlDeviceGetCurrentClocksThrottleReasons));
+  for (const unsigned policy :
+       {kPolicyPower, kPolicyThermal, kPolicySyncBoost, kPolicyBoardLimit}) {
+    ask(NAMED(nvmlDeviceGetViolationStatus), {policy});
+  }
+  for (const unsigned type : {kEccCorrected, kEccUncorrected}) {
+    ask(NAMED(nvmlDeviceGetTotalEccErrors), {type, kEccVolatile});
+    ask(NAMED(nvmlDeviceGetTotalEccErrors), {type, kEccAggregate});
+  }
+  ask(NAMED(nvmlDeviceGetRemappedRows));
+  ask(NAMED(nvmlDeviceGetPcieReplayCounter));
+  ask(NAMED(nvmlDeviceGetGpuFabricInfo));
+  ask(NAMED(nvmlDeviceGetComputeRunningProcesses_v2));
+  ask(NAMED(nvmlDeviceGetGraphicsRunningProcesses_v2));
 }
 
 }  // namespace
