@@ -1,17 +1,21 @@
 """Workloads for the sidecar's benchmark.
 
 marks.py train SECONDS   ten steps a second, each with four spans
-marks.py cost            prints the microseconds that a span takes, back to back and with work between
+marks.py cost            prints the microseconds that a span and an empty `with` take
 """
 
 from __future__ import annotations
 
+import contextlib
 import json
 import statistics
 import sys
 import time
+from typing import Any, Callable
 
 import gpu_native
+
+_Span = Callable[[str], Any]
 
 
 def train(seconds: float) -> None:
@@ -22,12 +26,12 @@ def train(seconds: float) -> None:
         gpu_native.step()
 
 
-def span_microseconds(count: int, work_seconds: float) -> float:
+def span_microseconds(span: _Span, count: int, work_seconds: float) -> float:
     """The mean of a run. The work is a busy wait, as a training loop keeps its core."""
     total = 0
     for _ in range(count):
         before = time.perf_counter_ns()
-        with gpu_native.span("forward"):
+        with span("forward"):
             pass
         total += time.perf_counter_ns() - before
         until = time.perf_counter() + work_seconds
@@ -37,14 +41,15 @@ def span_microseconds(count: int, work_seconds: float) -> float:
     return total / count / 1e3
 
 
+def cost(count: int, work_seconds: float) -> dict[str, float]:
+    peers: dict[str, _Span] = {"span": gpu_native.span, "empty": contextlib.nullcontext}
+    return {
+        name: statistics.median(span_microseconds(span, count, work_seconds) for _ in range(15))
+        for name, span in peers.items()
+    }
+
+
 if sys.argv[1] == "train":
     train(float(sys.argv[2]))
 else:
-    print(
-        json.dumps(
-            [
-                statistics.median(span_microseconds(count, work) for _ in range(15))
-                for count, work in ((3, 0.02), (2000, 0), (200, 0.002))
-            ]
-        )
-    )
+    print(json.dumps([cost(3, 0.02), cost(2000, 0), cost(200, 0.002)]))

@@ -74,8 +74,18 @@ export async function* sidecar(): AsyncIterable<Result> {
   );
   const [alone, backToBack, apart] = JSON.parse(output.toString());
   const { spans, skippedMarks } = reportOf(folder.path);
-  const detail = `${spans[0]?.count} spans arrived; skipped ${JSON.stringify(skippedMarks)}`;
-  yield { name: 'Python span, back to back: µs', value: backToBack, atMost: 10, detail };
-  yield { name: 'Python span, 2 ms apart: µs', value: apart, atMost: 10, detail: '' };
-  yield { name: 'Python span, one of the first 45, sent at once: µs', value: alone, detail: '' };
+  const cost = (name: string, { span, empty }: { span: number; empty: number }): Result => ({
+    name: `Python span, ${name}: µs`,
+    value: span,
+    detail: `an empty with block takes ${empty.toFixed(1)}`,
+  });
+  yield { ...cost('back to back', backToBack), atMost: 10 };
+  yield { ...cost('2 ms apart', apart), atMost: 10 };
+  yield cost('one of the first 45, sent at once', alone);
+  yield {
+    name: '  marks skipped',
+    value: Object.values(skippedMarks).reduce((sum, count) => sum + count, 0),
+    atMost: 0,
+    detail: `${spans[0]?.count} spans arrived`,
+  };
 }

@@ -38,7 +38,7 @@ _MOST_WAITING_BYTES = 16 << 20
 _SEND_PRICE_NS = 100_000_000
 _SEND_CREDIT_NS = 100 * _SEND_PRICE_NS
 _BATCH_SECONDS = 0.1
-_BATCH_LINES = 256
+_BATCH_MARKS = 256
 _IDLE_BATCHES = 20
 _RETRY_SECONDS = 1.0
 # At exit, what is left is sent for as long as the sidecar keeps taking it.
@@ -79,12 +79,14 @@ def _live() -> bool:
     compiler = sys.modules.get("torch.compiler")
     if compiler is not None and getattr(compiler, "is_dynamo_compiling", bool)():
         return False
-    return _connection.ready()
+    return _connection.socket is not None or _connection.ready()
 
 
 @functools.lru_cache(maxsize=1024)
-def _quoted(text: str) -> bytes:
-    return json.dumps(text).encode()
+def _head(mark: str, name: str) -> bytes:
+    """A mark's line up to its number: that of the step, or else an id."""
+    rest = '"step"' if mark == "step" else f'"name":{json.dumps(name)},"id"'
+    return f'{{"mark":"{mark}",{rest}:'.encode()
 
 
 class _Connection:
@@ -98,7 +100,8 @@ class _Connection:
         self.socket: socket.socket | None = None
         self.retry_at = 0.0
         self.origin = b""
-        self.lines: deque[bytes] = deque()
+        # Encoded only when sent, which costs least for many at a time.
+        self.queued: deque[tuple[str, str, int, int, bytes]] = deque()
         self.unsent = bytearray()
         self.dropped = 0
         self.batching = False
@@ -134,16 +137,10 @@ class _Connection:
             # Another thread was faster.
             candidate.close()
 
-    def send(self, fields: bytes) -> None:
-        if len(self.unsent) > _MOST_WAITING_BYTES:
-            self.dropped += 1
-            return
-        if self.dropped:
-            fields += b',"dropped":%d' % self.dropped
-            self.dropped = 0
+    def send(self, mark: str, name: str, number: int) -> None:
         now = time.monotonic_ns()
-        self.lines.append(b'{%b,"t_ns":%d%b%b' % (fields, now, _phase_field, self.origin))
-        if self.batching and len(self.lines) < _BATCH_LINES:
+        self.queued.append((mark, name, number, now, _phase_field))
+        if self.batching and len(self.queued) < _BATCH_MARKS:
             return
         self.flush()
         if self.batching:
@@ -164,7 +161,7 @@ class _Connection:
         idle = 0
         while idle < _IDLE_BATCHES:
             time.sleep(_BATCH_SECONDS)
-            idle = 0 if self.lines or self.unsent else idle + 1
+            idle = 0 if self.queued or self.unsent else idle + 1
             self.flush()
         self.batching = False
         self.flush()
@@ -172,8 +169,7 @@ class _Connection:
     def flush(self) -> None:
         while self.sending.acquire(False):
             try:
-                while self.lines:
-                    self.unsent += self.lines.popleft()
+                self._encode_queued()
                 if self.socket is not None and self.unsent:
                     del self.unsent[: self.socket.send(self.unsent, _SEND_FLAGS)]
             except BlockingIOError:
@@ -182,8 +178,20 @@ class _Connection:
                 self.close()
             finally:
                 self.sending.release()
-            if not self.lines:
+            if not self.queued:
                 return
+
+    def _encode_queued(self) -> None:
+        queued, unsent = self.queued, self.unsent
+        while queued:
+            mark, name, number, t_ns, fields = queued.popleft()
+            if len(unsent) > _MOST_WAITING_BYTES:
+                self.dropped += 1
+                continue
+            if self.dropped:
+                fields += b',"dropped":%d' % self.dropped
+                self.dropped = 0
+            unsent += b'%b%d,"t_ns":%d%b%b' % (_head(mark, name), number, t_ns, fields, self.origin)
 
     def close(self) -> None:
         lost, self.socket = self.socket, None
@@ -227,26 +235,26 @@ class span:
     def __init__(self, name: str, *, sync: _Sync = False) -> None:
         self.name = str(name)
         self._sync = sync
-        self._open: list[tuple[socket.socket | None, bytes]] = []
+        self._open: list[tuple[socket.socket | None, int]] = []
 
     def __enter__(self) -> span:
         if not _live():
-            self._open.append((None, b""))
+            self._open.append((None, 0))
             return self
         if self._sync:
             _synchronize(self._sync)
-        fields = b'"name":%b,"id":%d' % (_quoted(self.name), next(_ids))
-        _connection.send(b'"mark":"begin",' + fields)
-        self._open.append((_connection.socket, fields))
+        number = next(_ids)
+        _connection.send("begin", self.name, number)
+        self._open.append((_connection.socket, number))
         return self
 
     def __exit__(self, error_type: object = None, *_: object) -> None:
-        begun_on, fields = self._open.pop()
+        begun_on, number = self._open.pop()
         # After a fork or a reconnection, its beginning is on another connection.
         if begun_on is not None and begun_on is _connection.socket:
             if self._sync and error_type is None:
                 _synchronize(self._sync)
-            _connection.send(b'"mark":"end",' + fields)
+            _connection.send("end", self.name, number)
 
     def __call__(self, function: _Function) -> _Function:
         import inspect
@@ -275,7 +283,7 @@ def _mark_step(number: int | None, sync: _Sync) -> None:
     if _connection.ready():
         if sync:
             _synchronize(sync)
-        _connection.send(b'"mark":"step","step":%d' % _last_step)
+        _connection.send("step", "", _last_step)
 
 
 def step(number: int | None = None, *, sync: _Sync = False) -> None:
@@ -293,7 +301,7 @@ def step(number: int | None = None, *, sync: _Sync = False) -> None:
 def instant(name: str) -> None:
     """Marks a moment."""
     if _live():
-        _connection.send(b'"mark":"instant","name":' + _quoted(str(name)))
+        _connection.send("instant", str(name), next(_ids))
 
 
 class phase:
@@ -308,7 +316,7 @@ class phase:
         ending, _phase_span = _phase_span, None
         if ending:
             ending.__exit__()
-        _phase_field = b"" if name is None else b',"phase":' + _quoted(str(name)[:200])
+        _phase_field = b"" if name is None else f',"phase":{json.dumps(str(name)[:200])}'.encode()
         if name is not None:
             _phase_span = span(name).__enter__()
 
@@ -411,7 +419,7 @@ def _stop(sidecar: Any, owner: int) -> None:
 def _finish() -> None:
     phase(None)
     left, deadline = 0, 0.0
-    while _connection.socket and (_connection.lines or _connection.unsent):
+    while _connection.socket and (_connection.queued or _connection.unsent):
         _connection.flush()
         if len(_connection.unsent) != left or not deadline:
             left, deadline = len(_connection.unsent), time.monotonic() + _EXIT_PATIENCE_SECONDS
