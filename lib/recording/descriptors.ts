@@ -18,7 +18,8 @@ function describe(descriptor: number) {
 
 /**
  * Those above stderr that we were given, such as MPI's PMI_FD, which Node would close for a child.
- * Call it before stdout is used: all that Node holds then is anonymous, or both ends of a pipe.
+ * Call it before stdout or stderr is used: until then, all of Node's own are anonymous, or both ends
+ * of a pipe.
  */
 export function inheritedDescriptors(): number[] {
   try {
